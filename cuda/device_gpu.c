@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "device.h"
+#include "driver.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+/* The compiled kernels; the build generates this array. */
+extern const unsigned long long cm_fatbin[];
+
+/* The devices of one context share one loaded module. */
+typedef struct Module {
+    CUcontext context;
+    CUmodule handle;
+    int users;
+    struct Module *next;
+} Module;
+
+typedef struct {
+    CmDevice parent;
+    CUstream stream;
+    Module *module;
+    CUfunction functions[CM_N_KERNELS]; /* looked up on first use, which is what loads them */
+} GpuDevice;
+
+static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
+static Module *modules;
+
+static Module *load_module(CUcontext context, CmError *error)
+{
+    Module *module = calloc(1, sizeof *module);
+    if (!module) {
+        cm_fail_memory(error, "host memory", sizeof *module);
+        return NULL;
+    }
+    if (!CM_CU(error, ModuleLoadData, &module->handle, cm_fatbin)) {
+        free(module);
+        return NULL;
+    }
+    module->context = context;
+    module->next = modules;
+    modules = module;
+    return module;
+}
+
+static Module *retain_module(CmError *error)
+{
+    CUcontext context = NULL;
+    if (!CM_CU(error, CtxGetCurrent, &context))
+        return NULL;
+
+    pthread_mutex_lock(&modules_lock);
+    Module *module = modules;
+    while (module && module->context != context)
+        module = module->next;
+    if (!module)
+        module = load_module(context, error);
+    if (module)
+        module->users++;
+    pthread_mutex_unlock(&modules_lock);
+    return module;
+}
+
+static void release_module(Module *module)
+{
+    pthread_mutex_lock(&modules_lock);
+    if (--module->users == 0) {
+        Module **link = &modules;
+        while (*link != module)
+            link = &(*link)->next;
+        *link = module->next;
+        CM_CU_CLEANUP(ModuleUnload, module->handle);
+        free(module);
+    }
+    pthread_mutex_unlock(&modules_lock);
+}
+
+static void *gpu_allocate(CmDevice *device, size_t bytes, CmError *error)
+{
+    CUdeviceptr memory = 0;
+    if (!cm_driver_check(cm_driver.MemAlloc(&memory, bytes), "cuMemAlloc", bytes, error))
+        return NULL;
+    return (void *)memory;
+}
+
+static void gpu_release(CmDevice *device, void *memory)
+{
+    CM_CU_CLEANUP(MemFree, (CUdeviceptr)memory);
+}
+
+static bool gpu_write(CmDevice *device, void *memory, const void *host, size_t bytes,
+                      CmError *error)
+{
+    /* From pageable memory the driver takes its own copy before it returns. */
+    return CM_CU(error, MemcpyHtoDAsync, (CUdeviceptr)memory, host, bytes,
+                 ((GpuDevice *)device)->stream);
+}
+
+static bool gpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
+{
+    GpuDevice *gpu = (GpuDevice *)device;
+    CUfunction *function = &gpu->functions[launch->kernel];
+    if (!*function && !CM_CU(error, ModuleGetFunction, function, gpu->module->handle,
+                             cm_kernels[launch->kernel].name))
+        return false;
+    void *parameters[] = {(void *)launch->args};
+    return CM_CU(error, LaunchKernel, *function, launch->grid[0], launch->grid[1], launch->grid[2],
+                 launch->block[0], launch->block[1], 1, 0, gpu->stream, parameters, NULL);
+}
+
+static void gpu_destroy(CmDevice *device)
+{
+    release_module(((GpuDevice *)device)->module);
+    free(device);
+}
+
+CmDevice *cm_device_new_gpu(void *stream, CmError *error)
+{
+    static const CmDeviceOps ops = {gpu_allocate, gpu_release, gpu_write, gpu_launch, gpu_destroy};
+    GpuDevice *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) {
+        cm_fail_memory(error, "host memory", sizeof *gpu);
+        return NULL;
+    }
+    gpu->module = retain_module(error);
+    if (!gpu->module) {
+        free(gpu);
+        return NULL;
+    }
+    gpu->parent.ops = &ops;
+    gpu->stream = stream;
+    return &gpu->parent;
+}

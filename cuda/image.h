@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* How pictures lie in memory. */
+#pragma once
+
+#include "common.h"
+
+#define CM_MAX_PLANES 4
+
+typedef enum {
+    CM_GRAY,
+    CM_YUV,
+    CM_RGB,
+} CmColorModel;
+
+/* Sample (x, y) is at plane + (y >> y_shift) * pitch + (x >> x_shift) * step + offset. */
+typedef struct {
+    uint8_t plane, offset, step, x_shift, y_shift;
+} CmComponent;
+
+/* Components are Y, or Y U V, or R G B and then alpha or padding. A grey format with three
+ * components has chroma planes that hold nothing: they are never read, and written as 128. */
+typedef struct {
+    const char *name;
+    CmColorModel model;
+    int n_planes;
+    int n_components;
+    CmComponent component[4];
+} CmFormat;
+
+/* What all frames of a stream have in common. */
+typedef struct {
+    const CmFormat *format;
+    int width, height;
+    double kr, kb;   /* YUV only: the luma weights of red and blue */
+    bool full_range; /* YUV only; grey and RGB always span 0 to 255 */
+} CmLayout;
+
+/* One frame. The pointers are in the memory of the device that works on it. */
+typedef struct {
+    uint8_t *data[CM_MAX_PLANES];
+    int pitch[CM_MAX_PLANES]; /* bytes, positive; a plane spans less than 4 GiB */
+} CmImage;
+
+typedef struct {
+    int width, height; /* in samples of one component */
+    int step;          /* bytes from one sample to the next */
+    int row_bytes;
+} CmPlaneSize;
+
+#ifndef __CUDACC__
+
+/* Grey in the planes of NV12, for places that cannot hold GRAY8. */
+extern const CmFormat cm_format_gray_nv12;
+
+/* The formats under GStreamer's names, in order of preference; NULL after the last. */
+const CmFormat *cm_format_nth(int index);
+const CmFormat *cm_format_find(const char *name);
+
+CmPlaneSize cm_plane_size(const CmLayout *layout, int plane);
+bool cm_layout_equal(const CmLayout *a, const CmLayout *b);
+
+/* Lays the planes out one after another from `base`, with pitches that suit the kernels.
+ * Returns the bytes needed; `image` may be NULL to ask for that alone. */
+size_t cm_image_pack(const CmLayout *layout, uint8_t *base, CmImage *image);
+
+/* Copies a picture in host memory. */
+void cm_image_copy(const CmLayout *layout, const CmImage *from, const CmImage *to);
+
+/* How many of the first `count` frames one launch can take: they have to share their pitches. */
+int cm_batch_length(const CmImage *src, const CmImage *dst, int count);
+
+#endif

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The list of kernels. Each takes one argument, a struct, and has a twin in plain C that takes the
+ * same struct and writes the same bytes. */
+#pragma once
+
+/* Does share `part` of `parts` of a launch. Shares are independent of one another. */
+typedef void CmTwin(const void *args, int part, int parts);
+
+/* X(name of the __global__ function, its twin, its argument) */
+#define CM_KERNELS(X)                                                                              \
+    X(scale_linear, cm_scale_linear_twin, CmScaleArgs)                                             \
+    X(scale_filter, cm_scale_filter_twin, CmScaleArgs)                                             \
+    X(mog2_gray, cm_mog2_twin, CmMog2Args)                                                         \
+    X(mog2_rgb, cm_mog2_twin, CmMog2Args)                                                          \
+    X(mog2_rgb_gray, cm_mog2_twin, CmMog2Args) \
+    X(mog2_yuv, cm_mog2_twin, CmMog2Args)                                                          \
+    X(mog2_any_gray, cm_mog2_twin, CmMog2Args)                                                     \
+    X(mog2_any_color, cm_mog2_twin, CmMog2Args)                                                    \
+    X(mog2_picture, cm_mog2_picture_twin, CmMog2PictureArgs)
+
+#define CM_KERNEL_ID(name, twin, args) CM_KERNEL_##name,
+typedef enum {
+    CM_KERNELS(CM_KERNEL_ID) CM_N_KERNELS
+} CmKernelId;
+#undef CM_KERNEL_ID
+
+typedef struct {
+    const char *name;
+    CmTwin *twin;
+    unsigned args_size;
+} CmKernel;
+
+extern const CmKernel cm_kernels[CM_N_KERNELS];

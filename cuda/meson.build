@@ -1,0 +1,73 @@
+kernel_sources = files(
+  'color.c',
+  'device.c',
+  'device_cpu.c',
+  'error.c',
+  'image.c',
+  'kernels.c',
+  'mog2.c',
+  'mog2_twin.c',
+  'parallel.c',
+  'scale.c',
+  'scale_taps.c',
+  'scale_twin.c',
+)
+kernel_deps = [dependency('threads'), cc.find_library('m', required: false)]
+
+if have_cuda
+  # nvcc knows where its own headers are, wherever the toolkit was installed.
+  cuda_include = []
+  foreach line : run_command(nvcc, '--dryrun', '-E', files('kernels.cu'), check: true).stderr().split('\n')
+    if line.startswith('#$ INCLUDES=') and line.contains('"-I')
+      cuda_include = ['-isystem', line.split('"-I')[1].split('"')[0]]
+    endif
+  endforeach
+  kernel_deps += [
+    declare_dependency(compile_args: cuda_include),
+    cc.find_library('dl', required: false),
+  ]
+
+  archs = get_option('gpu_archs')
+  if archs.length() == 0
+    foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+      if code.substring(3).to_int() >= 75
+        archs += code.substring(3)
+      endif
+    endforeach
+  endif
+  # The driver compiles the PTX for any GPU that is newer than the toolkit.
+  nvcc_args = ['-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[0])]
+  foreach arch : archs
+    nvcc_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
+  endforeach
+  if get_option('werror')
+    nvcc_args += ['-Werror', 'all-warnings']
+  endif
+
+  fatbin = custom_target(
+    input: 'kernels.cu',
+    output: 'kernels.fatbin',
+    depfile: 'kernels.d',
+    command: [
+      nvcc, '-fatbin', '-std=c++17', '-fmad=false', '--threads', '0', '-Xfatbin=-compress-all',
+      nvcc_args, '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@',
+    ],
+  )
+  kernel_sources += files('device_gpu.c', 'driver.c')
+  kernel_sources += custom_target(
+    input: ['embed.py', fatbin],
+    output: 'fatbin.c',
+    command: [import('python').find_installation(), '@INPUT@', '@OUTPUT@'],
+  )
+endif
+
+kernels_dep = declare_dependency(
+  link_with: static_library(
+    'kernels',
+    kernel_sources,
+    dependencies: kernel_deps,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: '.',
+  dependencies: kernel_deps,
+)

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "mog2.h"
+
+#include "mog2_picture.h"
+
+#include <math.h>
+#include <string.h>
+
+const CmMog2Settings cm_mog2_defaults = {
+    .history = 500,
+    .learning_rate = -1,
+    .var_threshold = 16,
+    .var_threshold_gen = 9,
+    .n_mixtures = 5,
+    .background_ratio = 0.9,
+    .var_init = 15,
+    .var_min = 4,
+    .var_max = 75,
+    .complexity_reduction = 0.05,
+    .detect_shadows = true,
+    .shadow_value = 127,
+    .shadow_threshold = 0.5,
+    .color_space = CM_MOG2_RGB,
+    .output = CM_MOG2_MASK,
+};
+
+static CmMog2Reader reader_for(const CmMog2Settings *settings, const CmFormat *format)
+{
+    const bool luma = settings->color_space == CM_MOG2_LUMA;
+    if (format->model == CM_RGB)
+        return luma ? CM_MOG2_READ_BGR_AS_GRAY : CM_MOG2_READ_BGR;
+    return format->model == CM_YUV && !luma ? CM_MOG2_READ_YUV_AS_BGR : CM_MOG2_READ_GRAY;
+}
+
+static bool same_input(const CmLayout *a, const CmLayout *b)
+{
+    if (a->format && a->format->model == CM_GRAY && b->format->model == CM_GRAY)
+        return a->width == b->width && a->height == b->height;
+    return cm_layout_equal(a, b);
+}
+
+static bool allocate_model(CmMog2 *mog2, const CmLayout *in, int channels, int max_modes,
+                           CmError *error)
+{
+    CmMog2Model *model = &mog2->model;
+    *model = (CmMog2Model){0};
+    const size_t pitch = cm_align(in->width, CM_MOG2_BLOCK_X), plane = pitch * in->height;
+    const size_t weight_bytes = plane * max_modes * sizeof(float);
+    const size_t mode_bytes = weight_bytes * (channels + 1);
+    if (!cm_block_resize(mog2->device, &mog2->model_memory, mode_bytes + weight_bytes + plane,
+                         error))
+        return false;
+
+    uint8_t *memory = mog2->model_memory.data;
+    *model = (CmMog2Model){.modes = (float *)memory,
+                           .weights = (float *)(memory + mode_bytes),
+                           .state = memory + mode_bytes + weight_bytes,
+                           .plane = (uint32_t)plane,
+                           .pitch = (int)pitch,
+                           .channels = channels,
+                           .max_modes = max_modes};
+    cm_mog2_restart(mog2);
+    return true;
+}
+
+bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLayout *in,
+                       const CmLayout *out, CmError *error)
+{
+    const CmMog2Reader reader = reader_for(settings, in->format);
+    const int channels = reader == CM_MOG2_READ_BGR || reader == CM_MOG2_READ_YUV_AS_BGR ? 3 : 1;
+    const bool keep_model = same_input(&mog2->in, in) && mog2->model.channels == channels &&
+                            mog2->model.max_modes == settings->n_mixtures;
+    if (!keep_model && !allocate_model(mog2, in, channels, settings->n_mixtures, error))
+        return false;
+
+    mog2->settings = *settings;
+    mog2->in = *in;
+    mog2->out = *out;
+    return cm_block_resize(mog2->device, &mog2->scratch_mask,
+                           settings->output == CM_MOG2_MASK ? 0 : mog2->model.plane, error);
+}
+
+void cm_mog2_restart(CmMog2 *mog2)
+{
+    mog2->frames_seen = 0;
+}
+
+void cm_mog2_clear(CmMog2 *mog2)
+{
+    cm_block_clear(mog2->device, &mog2->model_memory);
+    cm_block_clear(mog2->device, &mog2->scratch_mask);
+    *mog2 = (CmMog2){.device = mog2->device};
+}
+
+/* Counts a frame and works out its learning rate. */
+static void next_rates(CmMog2 *mog2, CmMog2Frame *frame)
+{
+    const CmMog2Settings *settings = &mog2->settings;
+    const int64_t t = ++mog2->frames_seen;
+    const double rate = settings->learning_rate >= 0 && t > 1
+                            ? settings->learning_rate
+                            : 1.0 / (double)(2 * t < settings->history ? 2 * t : settings->history);
+    frame->rate = (float)rate;
+    frame->keep = 1.0f - frame->rate;
+    frame->prune = (float)(rate * (float)settings->complexity_reduction);
+}
+
+/* The model is always blue, green, red, so that a picture gives one mask in any byte order. */
+static const CmComponent *source_component(const CmFormat *format, int channel)
+{
+    if (format->model == CM_GRAY)
+        return &format->component[0];
+    return &format->component[format->model == CM_RGB ? 2 - channel : channel];
+}
+
+static CmKernelId kernel_for(const CmMog2Args *args)
+{
+    static const CmKernelId in_registers[] = {
+        [CM_MOG2_READ_GRAY] = CM_KERNEL_mog2_gray,
+        [CM_MOG2_READ_BGR] = CM_KERNEL_mog2_rgb,
+        [CM_MOG2_READ_YUV_AS_BGR] = CM_KERNEL_mog2_yuv,
+        [CM_MOG2_READ_BGR_AS_GRAY] = CM_KERNEL_mog2_rgb_gray,
+    };
+    if (args->model.max_modes <= CM_MOG2_FAST_MODES)
+        return in_registers[args->reader];
+    return args->model.channels == 1 ? CM_KERNEL_mog2_any_gray : CM_KERNEL_mog2_any_color;
+}
+
+static CmMog2Args common_args(const CmMog2 *mog2)
+{
+    const CmMog2Settings *s = &mog2->settings;
+    return (CmMog2Args){
+        .model = mog2->model,
+        .width = mog2->in.width,
+        .height = mog2->in.height,
+        .first_frame = mog2->frames_seen == 0,
+        .reader = (int)reader_for(s, mog2->in.format),
+        .yuv = cm_yuv_for(&mog2->in),
+        .var_threshold = (float)s->var_threshold,
+        .var_threshold_gen = (float)s->var_threshold_gen,
+        .background_ratio = (float)s->background_ratio,
+        .calm_threshold = (float)s->background_ratio > 0
+                              ? (float)fmin(s->var_threshold, s->var_threshold_gen)
+                              : 0,
+        .var_init = (float)s->var_init,
+        .var_min = (float)fmin(s->var_min, s->var_max),
+        .var_max = (float)fmax(s->var_min, s->var_max),
+        .shadow_threshold = (float)s->shadow_threshold,
+        .detect_shadows = s->detect_shadows,
+        .shadow_value = s->shadow_value,
+    };
+}
+
+static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
+                          CmError *error)
+{
+    CmMog2Args args = common_args(mog2);
+    args.n_frames = count;
+    args.mask_pitch = mask->pitch[0];
+    args.chroma_pitch = mask->pitch[1];
+    for (int c = 0; c < 3; c++) {
+        const CmComponent *component = source_component(mog2->in.format, c);
+        args.sampling[c] = (CmSampling){src->pitch[component->plane], component->step,
+                                        component->x_shift, component->y_shift};
+        for (int i = 0; i < count; i++)
+            args.frame[i].src[c] = src[i].data[component->plane] + component->offset;
+    }
+    for (int i = 0; i < count; i++) {
+        args.frame[i].mask = mask[i].data[0];
+        args.frame[i].chroma = mask[i].data[1];
+        next_rates(mog2, &args.frame[i]);
+    }
+
+    const CmLaunch launch = {
+        .kernel = kernel_for(&args),
+        .args = &args,
+        .grid = {cm_div_up(args.width, CM_MOG2_BLOCK_X), cm_div_up(args.height, CM_MOG2_BLOCK_Y), 1},
+        .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
+    };
+    return mog2->device->ops->launch(mog2->device, &launch, error);
+}
+
+static bool launch_picture(CmMog2 *mog2, const CmImage *src, const CmImage *dst, CmError *error)
+{
+    const CmFormat *format = mog2->out.format;
+    CmMog2PictureArgs args = {
+        .model = mog2->model,
+        .mask = mog2->scratch_mask.data,
+        .src = *src,
+        .dst = *dst,
+        .width = mog2->in.width,
+        .height = mog2->in.height,
+        .foreground = mog2->settings.output == CM_MOG2_FOREGROUND,
+        .color_model = (int)format->model,
+        .n_components = format->n_components,
+        .yuv = cm_yuv_for(&mog2->in),
+        .background_ratio = (float)mog2->settings.background_ratio,
+    };
+    memcpy(args.component, format->component, sizeof args.component);
+
+    const CmLaunch launch = {
+        .kernel = CM_KERNEL_mog2_picture,
+        .args = &args,
+        .grid = {cm_div_up(args.width, 2 * CM_MOG2_BLOCK_X),
+                 cm_div_up(args.height, 2 * CM_MOG2_BLOCK_Y), 1},
+        .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
+    };
+    return mog2->device->ops->launch(mog2->device, &launch, error);
+}
+
+bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
+                     CmError *error)
+{
+    const bool always_first = mog2->settings.learning_rate >= 1;
+    const CmImage scratch = {.data = {mog2->scratch_mask.data}, .pitch = {mog2->model.pitch}};
+
+    for (int done = 0, length = 1; done < count; done += length) {
+        if (always_first)
+            cm_mog2_restart(mog2);
+        if (mog2->settings.output == CM_MOG2_MASK) {
+            length = always_first ? 1 : cm_batch_length(src + done, dst + done, count - done);
+            if (!launch_update(mog2, src + done, dst + done, length, error))
+                return false;
+        } else if (!launch_update(mog2, src + done, &scratch, 1, error) ||
+                   !launch_picture(mog2, src + done, dst + done, error)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Background subtraction that gives the masks of OpenCV's BackgroundSubtractorMOG2. */
+#pragma once
+
+#include "device.h"
+#include "mog2_args.h"
+
+#define CM_MOG2_MAX_SIDE 8192
+
+typedef enum {
+    CM_MOG2_RGB,
+    CM_MOG2_LUMA,
+} CmMog2ColorSpace;
+
+typedef enum {
+    CM_MOG2_MASK,
+    CM_MOG2_BACKGROUND,
+    CM_MOG2_FOREGROUND,
+} CmMog2Output;
+
+/* The meanings are OpenCV's. Thresholds and variances are not negative. */
+typedef struct {
+    int history;          /* 1 or more */
+    double learning_rate; /* negative is automatic; 1 restarts the model on every frame */
+    double var_threshold, var_threshold_gen;
+    int n_mixtures; /* 1 to CM_MOG2_MAX_MODES */
+    double background_ratio;
+    double var_init, var_min, var_max;
+    double complexity_reduction;
+    int detect_shadows;
+    int shadow_value;
+    double shadow_threshold;
+    int color_space; /* CmMog2ColorSpace */
+    int output;      /* CmMog2Output */
+} CmMog2Settings;
+
+extern const CmMog2Settings cm_mog2_defaults;
+
+/* Start from all zero, with `device` set. */
+typedef struct {
+    CmDevice *device;
+    CmMog2Settings settings;
+    CmLayout in, out;
+    CmMog2Model model;
+    CmBlock model_memory;
+    CmBlock scratch_mask; /* for the outputs that are pictures */
+    int64_t frames_seen;  /* since the model last started */
+} CmMog2;
+
+/* Takes new settings or layouts, while no work is queued. The model restarts if the input's
+ * layout, the number of modes or the colour space changed.
+ *
+ * `out` has the size of `in`. It is grey for a mask, and otherwise has the format of `in` (any grey
+ * format for a grey input). */
+bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLayout *in,
+                       const CmLayout *out, CmError *error);
+
+/* Makes the next frame a first frame. */
+void cm_mog2_restart(CmMog2 *mog2);
+
+/* Queues `count` consecutive frames. How frames are grouped into calls changes no result. */
+bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
+                     CmError *error);
+
+/* Frees the memory, while no work is queued. */
+void cm_mog2_clear(CmMog2 *mog2);

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The MOG2 model in memory, and the argument of the kernels that update it.
+ * docs/numerics.md specifies the arithmetic. */
+#pragma once
+
+#include "color.h"
+
+#define CM_MOG2_MAX_MODES 16
+
+/* The kernels that hold a pixel's model in registers take up to this many modes. */
+#define CM_MOG2_FAST_MODES 5
+
+/* A block is this many pixels wide and high. */
+#define CM_MOG2_BLOCK_X 32
+#define CM_MOG2_BLOCK_Y 4
+
+/* A pixel's state byte holds its number of modes and says where the first mode's weight is. Most
+ * pixels have one mode, whose normalised weight is 1 or the float just below; naming those two
+ * values here keeps the weight planes out of the memory traffic. */
+enum {
+    CM_MOG2_COUNT_MASK = 0x1f,
+    CM_MOG2_WEIGHT_ONE = 0x20,
+    CM_MOG2_WEIGHT_NEARLY_ONE = 0x40,
+};
+#define CM_MOG2_NEARLY_ONE 0.99999994f
+
+/* Planes by mode, so that modes which no pixel nearby uses are never touched. Pixel (x, y) has the
+ * index y * pitch + x. Slots beyond a pixel's number of modes are undefined. */
+typedef struct {
+    float *modes;   /* [mode][index][mean of each channel, then variance] */
+    float *weights; /* [mode][index] */
+    uint8_t *state; /* [index] */
+    uint32_t plane; /* indices in one plane */
+    int pitch;
+    int channels; /* 1, or 3 in the order blue, green, red */
+    int max_modes;
+} CmMog2Model;
+
+/* What the three source components are, and what is made of them. */
+typedef enum {
+    CM_MOG2_READ_GRAY,
+    CM_MOG2_READ_BGR,
+    CM_MOG2_READ_YUV_AS_BGR,
+    CM_MOG2_READ_BGR_AS_GRAY,
+} CmMog2Reader;
+
+typedef struct {
+    uint32_t pitch, step, x_shift, y_shift;
+} CmSampling;
+
+typedef struct {
+    const uint8_t *src[3];
+    uint8_t *mask;
+    uint8_t *chroma; /* an NV12 chroma plane to fill with 128, or NULL */
+    float rate, keep, prune; /* a, 1 - a and a * c */
+} CmMog2Frame;
+
+typedef struct {
+    CmMog2Model model;
+    int width, height;
+    int first_frame; /* the model in memory is to be ignored */
+    int reader;      /* CmMog2Reader */
+    CmSampling sampling[3];
+    uint32_t mask_pitch, chroma_pitch;
+    CmYuv yuv;
+    float var_threshold, var_threshold_gen, background_ratio;
+    /* Within this many variances, the first mode both matches and is background. */
+    float calm_threshold;
+    float var_init, var_min, var_max;
+    float shadow_threshold;
+    int detect_shadows, shadow_value;
+    int n_frames;
+    CmMog2Frame frame[CM_MAX_BATCH];
+} CmMog2Args;
+
+void cm_mog2_twin(const void *args, int part, int parts);
+
+CM_INLINE uint32_t cm_sample_offset(const CmSampling *sampling, uint32_t x, uint32_t y)
+{
+    return (y >> sampling->y_shift) * sampling->pitch + (x >> sampling->x_shift) * sampling->step;
+}
+
+CM_INLINE float *cm_mog2_weight(const CmMog2Model *model, int mode, uint32_t index)
+{
+    return model->weights + (mode * model->plane + index);
+}
+
+CM_INLINE float *cm_mog2_mode(const CmMog2Model *model, int channels, int mode, uint32_t index)
+{
+    return model->modes + (size_t)(mode * model->plane + index) * (channels + 1);
+}
+
+/* For a pixel that has at least one mode. */
+CM_INLINE float cm_mog2_first_weight(const CmMog2Model *model, uint32_t index, int state)
+{
+    if (state > CM_MOG2_COUNT_MASK)
+        return state & CM_MOG2_WEIGHT_ONE ? 1.0f : CM_MOG2_NEARLY_ONE;
+    return *cm_mog2_weight(model, 0, index);
+}
+
+/* Stores the first weight if the state byte cannot name it, and returns that byte. */
+CM_INLINE int cm_mog2_store_first_weight(const CmMog2Model *model, uint32_t index, int count,
+                                         float weight)
+{
+    if (weight == 1.0f)
+        return count | CM_MOG2_WEIGHT_ONE;
+    if (weight == CM_MOG2_NEARLY_ONE)
+        return count | CM_MOG2_WEIGHT_NEARLY_ONE;
+    *cm_mog2_weight(model, 0, index) = weight;
+    return count;
+}
+
+/* Turns source components into the model's channels. */
+CM_INLINE void cm_mog2_convert(const CmMog2Args *args, int reader, const int raw[3], float *sample)
+{
+    if (reader == CM_MOG2_READ_GRAY) {
+        sample[0] = (float)raw[0];
+    } else if (reader == CM_MOG2_READ_BGR_AS_GRAY) {
+        sample[0] = (float)cm_bgr_to_gray(raw[0], raw[1], raw[2]);
+    } else {
+        int bgr[3] = {raw[0], raw[1], raw[2]};
+        if (reader == CM_MOG2_READ_YUV_AS_BGR)
+            cm_yuv_to_bgr(&args->yuv, raw[0], raw[1], raw[2], bgr);
+        for (int c = 0; c < 3; c++)
+            sample[c] = (float)bgr[c];
+    }
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A back end brings frames to a device, has the element's kernels run on them, and brings the
+ * results to where downstream wants them. */
+#pragma once
+
+#include "device.h"
+#include "port.h"
+
+/* One frame on its way through an element. Jobs are reused, and back ends extend the struct. */
+typedef struct {
+    GList link;
+    GstBuffer *input, *output;
+    GstVideoFrame input_frame, output_frame;
+    CmImage src, dst; /* in the device's memory */
+} GstCmJob;
+
+/* Consecutive jobs that the device gets at once. */
+typedef struct {
+    int count;
+    GstCmJob *job[CM_MAX_BATCH];
+} GstCmBatch;
+
+/* Queues the element's kernels on the device. */
+typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst, int count,
+                          CmError *error);
+
+typedef struct GstCmBackend GstCmBackend;
+
+/* accept() runs on the streaming thread while begin() and finish() run on another. Functions marked
+ * idle are only called with no job in flight. */
+typedef struct {
+    gboolean uses_cuda;
+    gsize job_size;
+
+    /* Bracket calls to the device from outside this table. */
+    bool (*enter)(GstCmBackend *backend, CmError *error);
+    void (*leave)(GstCmBackend *backend);
+
+    /* Whether this back end can work on `input`. If not, one has to be opened for that buffer. */
+    gboolean (*reaches)(GstCmBackend *backend, GstBuffer *input);
+
+    /* A configured pool for upstream to fill. */
+    GstBufferPool *(*new_input_pool)(GstCmBackend *backend, const GstCmPort *port, CmError *error);
+
+    /* Idle. A configured pool for `out`, given downstream's answer to the allocation query. */
+    GstBufferPool *(*new_output_pool)(GstCmBackend *backend, GstQuery *answer, CmError *error);
+
+    /* Maps the job's buffers, sets `src` and `dst`, and starts any upload. */
+    bool (*accept)(GstCmBackend *backend, GstCmJob *job, CmError *error);
+
+    /* Starts a batch without waiting for it. */
+    bool (*begin)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
+
+    /* Returns when the outputs of a begun batch are complete. */
+    bool (*finish)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
+
+    /* Returns when the device no longer uses any job's buffers, finished or not. */
+    void (*quiesce)(GstCmBackend *backend);
+
+    /* Frees what the back end added to a job that is not in flight. */
+    void (*clear_job)(GstCmBackend *backend, GstCmJob *job);
+
+    /* Idle. */
+    void (*close)(GstCmBackend *backend);
+} GstCmBackendOps;
+
+struct GstCmBackend {
+    const GstCmBackendOps *ops;
+    CmDevice *device;
+    GstAllocator *host_allocator;
+    int max_batches; /* begun and not finished; 1 or 2 */
+
+    /* Set by the element after opening. */
+    const GstCmPort *in, *out;
+    GstCmProcess *process;
+    gpointer element;
+};
+
+GstCmBackend *gst_cm_cpu_backend_open(CmError *error);
+
+/* Hands a batch's images to the element. */
+bool gst_cm_backend_process(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);

@@ -1,0 +1,359 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The CUDA back end. All ordering between streams is in this file; docs/architecture.md gives the
+ * rules. Uploads, kernels and downloads each have a stream, and a frame is pushed only once the GPU
+ * has finished it. */
+#include "backend_cuda.h"
+
+#include <string.h>
+
+typedef struct {
+    GstCmBackend parent;
+    GstCudaContext *context;
+    CUstream upload, work, download;
+    GstCmConsumer consumer; /* of output in CUDA memory */
+    CUevent handover;       /* recorded on one stream and at once waited for by another */
+} CudaBackend;
+
+/* A job's own memory is made when it first needs it, and then kept. */
+typedef struct {
+    GstCmJob parent;
+    CUstream input_stream; /* that is still writing `src`, or NULL */
+    CUevent input_ready;   /* recorded on that stream */
+    CUevent done;          /* for the batch that this job ends */
+    uint8_t *pinned_input; /* a copy of input that is not pinned itself */
+    uint8_t *device_input, *device_output;
+    CmImage host_output;
+} CudaJob;
+
+static bool cuda_enter(GstCmBackend *backend, CmError *error)
+{
+    return gst_cm_cuda_push(((CudaBackend *)backend)->context, error);
+}
+
+static void cuda_leave(GstCmBackend *backend)
+{
+    gst_cm_cuda_pop();
+}
+
+/* Not ordered against the default stream, whatever the application does there. */
+static bool ensure_stream(CUstream *stream, CmError *error)
+{
+    return *stream || CM_CU(error, StreamCreate, stream, CU_STREAM_NON_BLOCKING);
+}
+
+/* A thread that waits for one of these sleeps; by default it would spin. */
+static bool record(CUevent *event, CUstream stream, CmError *error)
+{
+    return (*event ||
+            CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
+           CM_CU(error, EventRecord, *event, stream);
+}
+
+/* Makes what is queued on `later` from now on wait for what is on `earlier` so far. */
+static bool order(CudaBackend *self, CUstream earlier, CUstream later, CmError *error)
+{
+    return record(&self->handover, earlier, error) &&
+           CM_CU(error, StreamWaitEvent, later, self->handover, 0);
+}
+
+static bool ensure_device_image(CudaBackend *self, const CmLayout *layout, uint8_t **memory,
+                                CmImage *image, CmError *error)
+{
+    CmDevice *device = self->parent.device;
+    if (!*memory)
+        *memory = device->ops->allocate(device, cm_image_pack(layout, NULL, NULL), error);
+    return *memory && cm_image_pack(layout, *memory, image);
+}
+
+static gboolean cuda_reaches(GstCmBackend *backend, GstBuffer *input)
+{
+    const GstCudaContext *context = gst_cm_cuda_context_of(input);
+    return !context || context == ((CudaBackend *)backend)->context;
+}
+
+static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort *port,
+                                          CmError *error)
+{
+    if (!port->cuda)
+        return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
+    /* No stream: a decoder would move onto it, and then queue behind our kernels. */
+    const GstCmConsumer consumer = {.finishes_reads = TRUE};
+    return gst_cm_cuda_pool_new(((CudaBackend *)backend)->context, port, &consumer, error);
+}
+
+static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answer, CmError *error)
+{
+    CudaBackend *self = (CudaBackend *)backend;
+    gst_clear_cuda_stream(&self->consumer.stream);
+    /* With a download to overlap, the next batch starts before this one is done. Otherwise waiting
+     * is better: the frames that arrive meanwhile share one launch. */
+    backend->max_batches = backend->out->cuda ? 1 : 2;
+    if (!backend->out->cuda)
+        return gst_cm_host_pool_new(backend->host_allocator, backend->out->caps, error);
+
+    /* Consumers read memory that has no stream on the default stream, so it always gets one. */
+    self->consumer = gst_cm_consumer_from(answer, self->context);
+    if (!self->consumer.stream)
+        self->consumer.stream = gst_cuda_stream_new(self->context);
+    if (!self->consumer.stream) {
+        cm_fail(error, CM_ERROR_DRIVER,
+                "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
+        return NULL;
+    }
+    return gst_cm_cuda_pool_new(self->context, backend->out, &self->consumer, error);
+}
+
+static bool accept_cuda_input(CudaBackend *self, CudaJob *job, CmError *error)
+{
+    const GstCmPort *in = self->parent.in;
+    GstBuffer *buffer = job->parent.input;
+    GstCudaMemory *memory = GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0));
+
+    /* CUDA memory has a pitch of its own, also where the buffer lacks a GstVideoMeta. */
+    GstVideoInfo info = in->info;
+    if (GST_VIDEO_INFO_FORMAT(&memory->info) == GST_VIDEO_INFO_FORMAT(&info)) {
+        memcpy(info.stride, memory->info.stride, sizeof info.stride);
+        memcpy(info.offset, memory->info.offset, sizeof info.offset);
+    }
+    /* Mapping comes first, as it may queue an upload. */
+    if (!gst_cm_port_map(in, &info, buffer, GST_MAP_READ | GST_MAP_CUDA, &job->parent.input_frame,
+                         &job->parent.src, error))
+        return false;
+
+    for (guint i = 1; i < gst_buffer_n_memory(buffer); i++)
+        gst_cuda_memory_sync(GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, i)));
+    if (GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC))
+        job->input_stream = gst_cuda_stream_get_handle(gst_cuda_memory_get_stream(memory));
+    return true;
+}
+
+/* Moves `image` to the job's pinned memory. The driver would do the same, but block meanwhile. */
+static bool pin(CudaBackend *self, CudaJob *job, CmImage *image, CmError *error)
+{
+    const CmLayout *layout = &self->parent.in->layout;
+    if (!job->pinned_input)
+        job->pinned_input = gst_cm_pinned_source.allocate(GST_OBJECT(self->context),
+                                                          cm_image_pack(layout, NULL, NULL), error);
+    if (!job->pinned_input)
+        return false;
+    CmImage pinned;
+    cm_image_pack(layout, job->pinned_input, &pinned);
+    cm_image_copy(layout, image, &pinned);
+    *image = pinned;
+    return true;
+}
+
+static bool accept_host_input(CudaBackend *self, CudaJob *job, CmError *error)
+{
+    const GstCmPort *in = self->parent.in;
+    CmImage host;
+    if (!gst_cm_port_map(in, &in->info, job->parent.input, GST_MAP_READ, &job->parent.input_frame,
+                         &host, error) ||
+        !(gst_cm_buffer_is_pinned(job->parent.input) || pin(self, job, &host, error)) ||
+        !ensure_device_image(self, &in->layout, &job->device_input, &job->parent.src, error) ||
+        !ensure_stream(&self->upload, error))
+        return false;
+    job->input_stream = self->upload;
+    return gst_cm_copy_async(&in->layout, &host, &job->parent.src, TRUE, self->upload, error);
+}
+
+static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
+{
+    const GstCmPort *out = self->parent.out;
+    GstBuffer *buffer = job->parent.output;
+    if (!out->cuda)
+        return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE, &job->parent.output_frame,
+                               &job->host_output, error) &&
+               ensure_device_image(self, &out->layout, &job->device_output, &job->parent.dst, error);
+
+    /* What a consumer wrote from the CPU in the buffer's last life is not worth uploading. */
+    GST_MEMORY_FLAG_UNSET(gst_buffer_peek_memory(buffer, 0), GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD);
+    return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE | GST_MAP_CUDA,
+                           &job->parent.output_frame, &job->parent.dst, error);
+}
+
+static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *error)
+{
+    CudaBackend *self = (CudaBackend *)backend;
+    CudaJob *job = (CudaJob *)base_job;
+    if (!cuda_enter(backend, error))
+        return false;
+    job->input_stream = NULL;
+    const bool accepted =
+        (gst_cm_cuda_context_of(base_job->input) ? accept_cuda_input(self, job, error)
+                                                 : accept_host_input(self, job, error)) &&
+        (!job->input_stream || record(&job->input_ready, job->input_stream, error)) &&
+        accept_output(self, job, error);
+    cuda_leave(backend);
+    return accepted;
+}
+
+static CudaJob *job_at(const GstCmBatch *batch, int index)
+{
+    return (CudaJob *)batch->job[index];
+}
+
+static bool wait_for_inputs(CudaBackend *self, const GstCmBatch *batch, CmError *error)
+{
+    for (int i = 0; i < batch->count; i++) {
+        const CudaJob *job = job_at(batch, i);
+        const bool next_covers_it =
+            i + 1 < batch->count && job_at(batch, i + 1)->input_stream == job->input_stream;
+        if (job->input_stream && !next_covers_it &&
+            !CM_CU(error, StreamWaitEvent, self->work, job->input_ready, 0))
+            return false;
+    }
+    return true;
+}
+
+/* A stock consumer lets go of a buffer while its kernel still reads it. */
+static bool wait_for_readers(CudaBackend *self, CmError *error)
+{
+    return !self->parent.out->cuda || self->consumer.finishes_reads ||
+           order(self, gst_cuda_stream_get_handle(self->consumer.stream), self->work, error);
+}
+
+static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
+{
+    const GstCmPort *out = self->parent.out;
+    CUevent *done = &job_at(batch, batch->count - 1)->done;
+    if (out->cuda)
+        return record(done, self->work, error);
+
+    if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error))
+        return false;
+    for (int i = 0; i < batch->count; i++)
+        if (!gst_cm_copy_async(&out->layout, &batch->job[i]->dst, &job_at(batch, i)->host_output,
+                               FALSE, self->download, error))
+            return false;
+    return record(done, self->download, error);
+}
+
+static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
+{
+    CudaBackend *self = (CudaBackend *)backend;
+    if (!cuda_enter(backend, error))
+        return false;
+    const bool begun = wait_for_inputs(self, batch, error) && wait_for_readers(self, error) &&
+                       gst_cm_backend_process(backend, batch, error) && deliver(self, batch, error);
+    cuda_leave(backend);
+    return begun;
+}
+
+static bool cuda_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
+{
+    if (!cuda_enter(backend, error))
+        return false;
+    const bool finished = CM_CU(error, EventSynchronize, job_at(batch, batch->count - 1)->done);
+    cuda_leave(backend);
+
+    for (int i = 0; backend->out->cuda && i < batch->count; i++)
+        GST_MEMORY_FLAG_UNSET(gst_buffer_peek_memory(batch->job[i]->output, 0),
+                              GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
+    return finished;
+}
+
+/* Runs `function` in the context. Giving things back is still tried if the push fails. */
+static void clean_up(CudaBackend *self, void (*function)(CudaBackend *, CudaJob *), CudaJob *job)
+{
+    CmError error;
+    const bool entered = cuda_enter(&self->parent, &error);
+    function(self, job);
+    if (entered)
+        cuda_leave(&self->parent);
+}
+
+static void wait_for_streams(CudaBackend *self, CudaJob *unused)
+{
+    const CUstream streams[] = {self->upload, self->work, self->download};
+    CUevent event = NULL;
+    CmError error;
+    for (int i = 0; i < CM_COUNT(streams); i++)
+        if (streams[i] &&
+            !(record(&event, streams[i], &error) && CM_CU(&error, EventSynchronize, event)))
+            CM_CU_CLEANUP(StreamSynchronize, streams[i]);
+    if (event)
+        CM_CU_CLEANUP(EventDestroy, event);
+}
+
+static void cuda_quiesce(GstCmBackend *backend)
+{
+    clean_up((CudaBackend *)backend, wait_for_streams, NULL);
+}
+
+static void free_job_resources(CudaBackend *self, CudaJob *job)
+{
+    CmDevice *device = self->parent.device;
+    if (job->input_ready)
+        CM_CU_CLEANUP(EventDestroy, job->input_ready);
+    if (job->done)
+        CM_CU_CLEANUP(EventDestroy, job->done);
+    if (job->pinned_input)
+        gst_cm_pinned_source.release(GST_OBJECT(self->context), job->pinned_input);
+    if (job->device_input)
+        device->ops->release(device, job->device_input);
+    if (job->device_output)
+        device->ops->release(device, job->device_output);
+}
+
+static void cuda_clear_job(GstCmBackend *backend, GstCmJob *job)
+{
+    clean_up((CudaBackend *)backend, free_job_resources, (CudaJob *)job);
+}
+
+static void free_backend_resources(CudaBackend *self, CudaJob *unused)
+{
+    if (self->parent.device)
+        self->parent.device->ops->destroy(self->parent.device);
+    if (self->handover)
+        CM_CU_CLEANUP(EventDestroy, self->handover);
+    const CUstream streams[] = {self->upload, self->work, self->download};
+    for (int i = 0; i < CM_COUNT(streams); i++)
+        if (streams[i])
+            CM_CU_CLEANUP(StreamDestroy, streams[i]);
+}
+
+static void cuda_close(GstCmBackend *backend)
+{
+    CudaBackend *self = (CudaBackend *)backend;
+    clean_up(self, free_backend_resources, NULL);
+    gst_clear_cuda_stream(&self->consumer.stream);
+    gst_object_unref(backend->host_allocator);
+    gst_object_unref(self->context);
+    g_free(self);
+}
+
+GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
+{
+    static const GstCmBackendOps ops = {
+        .uses_cuda = TRUE,
+        .job_size = sizeof(CudaJob),
+        .enter = cuda_enter,
+        .leave = cuda_leave,
+        .reaches = cuda_reaches,
+        .new_input_pool = cuda_new_input_pool,
+        .new_output_pool = cuda_new_output_pool,
+        .accept = cuda_accept,
+        .begin = cuda_begin,
+        .finish = cuda_finish,
+        .quiesce = cuda_quiesce,
+        .clear_job = cuda_clear_job,
+        .close = cuda_close,
+    };
+
+    CudaBackend *self = g_new0(CudaBackend, 1);
+    GstCmBackend *backend = &self->parent;
+    backend->ops = &ops;
+    backend->host_allocator = gst_cm_host_allocator_new(&gst_cm_pinned_source, GST_OBJECT(context));
+    self->context = gst_object_ref(context);
+
+    if (cuda_enter(backend, error)) {
+        if (ensure_stream(&self->work, error))
+            backend->device = cm_device_new_gpu(self->work, error);
+        cuda_leave(backend);
+    }
+    if (backend->device)
+        return backend;
+    cuda_close(backend);
+    return NULL;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the files of the CUDA back end share. */
+#pragma once
+
+#include "backend.h"
+#include "driver.h"
+#include "hostpool.h"
+
+#include <gst/cuda/gstcuda.h>
+
+GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error);
+
+/* cudamemory.c */
+
+/* Page-locked host memory, which copies to and from every context without blocking. Its owner is a
+ * GstCudaContext. */
+extern const GstCmHostSource gst_cm_pinned_source;
+
+bool gst_cm_cuda_push(GstCudaContext *context, CmError *error);
+void gst_cm_cuda_pop(void);
+
+/* The context that all of a buffer's memory is in, or NULL. */
+GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer);
+
+gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer);
+
+/* How a consumer wants the CUDA memory that it is given. */
+typedef struct {
+    GstCudaStream *stream; /* that it reads on, or NULL */
+    GstCudaMemoryAllocMethod method;
+    gboolean finishes_reads; /* it holds each buffer until the GPU has read it */
+} GstCmConsumer;
+
+/* From the pool in downstream's answer to an allocation query. The caller owns the stream. */
+GstCmConsumer gst_cm_consumer_from(GstQuery *answer, GstCudaContext *context);
+
+/* A configured pool without an upper limit. */
+GstBufferPool *gst_cm_cuda_pool_new(GstCudaContext *context, const GstCmPort *port,
+                                    const GstCmConsumer *consumer, CmError *error);
+
+/* Queues a copy of a picture between pinned host memory and the device. */
+bool gst_cm_copy_async(const CmLayout *layout, const CmImage *from, const CmImage *to,
+                       gboolean to_device, CUstream stream, CmError *error);

@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The common properties, the states, and the choice of back end. The data flow is in stream.c. */
+#include "base.h"
+
+#include "config.h"
+#include "context.h"
+#include "log.h"
+
+#define DEFAULT_QUEUE_DEPTH 8
+#define MAX_QUEUE_DEPTH 32
+
+enum {
+    PROP_QUEUE_DEPTH = 1,
+    PROP_BACKEND,
+    PROP_ACTIVE_BACKEND,
+    PROP_DEVICE_ID,
+};
+
+G_DEFINE_ABSTRACT_TYPE(GstCmBase, gst_cm_base, GST_TYPE_ELEMENT)
+
+GType gst_cm_enum_type(const char *name, const GEnumValue *values)
+{
+    /* Only class initialisers call this, and GLib runs those one at a time. */
+    GType type = g_type_from_name(name);
+    if (!type) {
+        type = g_enum_register_static(name, values);
+        gst_type_mark_as_plugin_api(type, 0);
+    }
+    return type;
+}
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+    GstCmBase *self = GST_CM_BASE(object);
+    GST_OBJECT_LOCK(self);
+    switch (id) {
+    case PROP_QUEUE_DEPTH:
+        self->queue_depth = g_value_get_uint(value);
+        self->settings_changed = TRUE;
+        break;
+    case PROP_BACKEND:
+        self->backend_choice = g_value_get_enum(value);
+        break;
+    case PROP_DEVICE_ID:
+        self->device_id = g_value_get_int(value);
+        break;
+    default:
+        G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+    }
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+    GstCmBase *self = GST_CM_BASE(object);
+    GST_OBJECT_LOCK(self);
+    switch (id) {
+    case PROP_QUEUE_DEPTH:
+        g_value_set_uint(value, self->queue_depth);
+        break;
+    case PROP_BACKEND:
+        g_value_set_enum(value, (int)self->backend_choice);
+        break;
+    case PROP_ACTIVE_BACKEND:
+        g_value_set_enum(value, (int)self->active_backend);
+        break;
+    case PROP_DEVICE_ID:
+        g_value_set_int(value, self->device_id);
+        break;
+    default:
+        G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+    }
+    GST_OBJECT_UNLOCK(self);
+}
+
+static int get_device_id(GstCmBase *self)
+{
+    GST_OBJECT_LOCK(self);
+    const int device_id = self->device_id;
+    GST_OBJECT_UNLOCK(self);
+    return device_id;
+}
+
+static void set_active_backend(GstCmBase *self, GstCmBackendChoice active)
+{
+    GST_OBJECT_LOCK(self);
+    self->active_backend = active;
+    GST_OBJECT_UNLOCK(self);
+    g_object_notify(G_OBJECT(self), "active-backend");
+}
+
+/* One warning serves a whole pipeline, however many of our elements it has. */
+static void warn_of_fallback(GstCmBase *self, const CmError *reason)
+{
+    GstObject *top = gst_object_ref(self);
+    for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
+        gst_object_unref(top);
+    const gboolean first =
+        g_object_replace_data(G_OBJECT(top), "cudamotion-warned", NULL, top, NULL, NULL);
+    gst_object_unref(top);
+    if (first)
+        GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND,
+                            ("Running on the CPU, which gives the same results more slowly. %s "
+                             "Set backend=cpu to run there without this warning.",
+                             reason->text),
+                            (NULL));
+}
+
+static GstCmBackend *open_cuda(GstCmBase *self, GstBuffer *input, CmError *error)
+{
+    return gst_cm_context_open_backend(GST_ELEMENT(self), input, get_device_id(self),
+                                       &self->context, error);
+}
+
+static GstCmBackend *open_chosen(GstCmBase *self, CmError *error)
+{
+    GST_OBJECT_LOCK(self);
+    const GstCmBackendChoice choice = self->backend_choice;
+    GST_OBJECT_UNLOCK(self);
+
+    if (choice != GST_CM_BACKEND_CPU) {
+        GstCmBackend *backend = open_cuda(self, NULL, error);
+        if (backend)
+            return backend;
+        if (choice == GST_CM_BACKEND_CUDA) {
+            g_strlcat(error->text, " With backend=auto or backend=cpu the element runs without one.",
+                      sizeof error->text);
+            return NULL;
+        }
+        warn_of_fallback(self, error);
+    }
+    return gst_cm_cpu_backend_open(error);
+}
+
+static void use_backend(GstCmBase *self, GstCmBackend *backend)
+{
+    backend->in = &self->in;
+    backend->out = &self->out;
+    backend->process = GST_CM_BASE_GET_CLASS(self)->process;
+    backend->element = self;
+    self->backend = self->flight.backend = backend;
+}
+
+void gst_cm_base_drop_output(GstCmBase *self)
+{
+    gst_cm_flight_free_jobs(&self->flight);
+    if (self->pool)
+        gst_buffer_pool_set_active(self->pool, FALSE);
+    gst_clear_object(&self->pool);
+    gst_cm_port_clear(&self->out);
+    self->configured = FALSE;
+}
+
+static void close_backend(GstCmBase *self)
+{
+    GstCmBackend *backend = self->backend;
+    backend->ops->quiesce(backend);
+    gst_cm_base_drop_output(self);
+
+    CmError error;
+    const bool entered = backend->ops->enter(backend, &error);
+    GST_CM_BASE_GET_CLASS(self)->release(self);
+    if (entered)
+        backend->ops->leave(backend);
+    backend->ops->close(backend);
+    self->backend = self->flight.backend = NULL;
+}
+
+bool gst_cm_base_adopt(GstCmBase *self, GstBuffer *input, CmError *error)
+{
+    GST_INFO_OBJECT(self, "moving to the CUDA context of the input");
+    GstCmBackend *backend = open_cuda(self, input, error);
+    if (!backend)
+        return false;
+    close_backend(self);
+    use_backend(self, backend);
+    return true;
+}
+
+static gboolean start(GstCmBase *self)
+{
+    CmError error;
+    GstCmBackend *backend = open_chosen(self, &error);
+    if (!backend) {
+        gst_cm_post_error(GST_ELEMENT(self), &error);
+        return FALSE;
+    }
+    use_backend(self, backend);
+    set_active_backend(self, backend->ops->uses_cuda ? GST_CM_BACKEND_CUDA : GST_CM_BACKEND_CPU);
+    return TRUE;
+}
+
+static void stop(GstCmBase *self)
+{
+    if (!self->backend)
+        return;
+    gst_cm_flight_discard(&self->flight);
+    close_backend(self);
+    gst_cm_port_clear(&self->in);
+    self->passthrough = self->allocation_answered = FALSE;
+    set_active_backend(self, GST_CM_BACKEND_AUTO);
+}
+
+static void drop_context(GstCmBase *self)
+{
+    GST_OBJECT_LOCK(self);
+    GstObject *context = g_steal_pointer(&self->context);
+    GST_OBJECT_UNLOCK(self);
+    gst_clear_object(&context);
+}
+
+/* The back end opens on the way to PAUSED. By then a decoder has made its context, on its own GPU,
+ * and the element can follow it. */
+static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition)
+{
+    GstCmBase *self = GST_CM_BASE(element);
+    const gboolean starting = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
+    if (starting && !start(self))
+        return GST_STATE_CHANGE_FAILURE;
+
+    const GstStateChangeReturn result =
+        GST_ELEMENT_CLASS(gst_cm_base_parent_class)->change_state(element, transition);
+
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_READY ||
+        (starting && result == GST_STATE_CHANGE_FAILURE))
+        stop(self);
+    else if (transition == GST_STATE_CHANGE_READY_TO_NULL)
+        drop_context(self);
+    return result;
+}
+
+static void set_context(GstElement *element, GstContext *context)
+{
+    GstCmBase *self = GST_CM_BASE(element);
+    gst_cm_context_offer(element, context, get_device_id(self), &self->context);
+    GST_ELEMENT_CLASS(gst_cm_base_parent_class)->set_context(element, context);
+}
+
+static void finalize(GObject *object)
+{
+    GstCmBase *self = GST_CM_BASE(object);
+    drop_context(self);
+    gst_cm_flight_clear(&self->flight);
+    G_OBJECT_CLASS(gst_cm_base_parent_class)->finalize(object);
+}
+
+static void install_properties(GObjectClass *klass)
+{
+    static const GEnumValue backends[] = {
+        {GST_CM_BACKEND_AUTO, "CUDA if a GPU can be opened, otherwise the CPU", "auto"},
+        {GST_CM_BACKEND_CUDA, "An NVIDIA GPU", "cuda"},
+        {GST_CM_BACKEND_CPU, "The processor's cores", "cpu"},
+        {0},
+    };
+    const GType backend_type = gst_cm_enum_type("GstCmBackendChoice", backends);
+    const GParamFlags when_stopped =
+        G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
+
+    g_object_class_install_property(
+        klass, PROP_QUEUE_DEPTH,
+        g_param_spec_uint("queue-depth", "Queue depth",
+                          "The most frames accepted and not yet finished. It never changes a "
+                          "result, and no frame waits for a later one",
+                          1, MAX_QUEUE_DEPTH, DEFAULT_QUEUE_DEPTH, GST_CM_PARAM_LIVE));
+    g_object_class_install_property(
+        klass, PROP_BACKEND,
+        g_param_spec_enum("backend", "Back end", "Where the work is done. Both give the same bytes",
+                          backend_type, GST_CM_BACKEND_AUTO, when_stopped));
+    g_object_class_install_property(
+        klass, PROP_ACTIVE_BACKEND,
+        g_param_spec_enum("active-backend", "Active back end",
+                          "The back end in use, or auto while the element is stopped", backend_type,
+                          GST_CM_BACKEND_AUTO, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
+    g_object_class_install_property(
+        klass, PROP_DEVICE_ID,
+        g_param_spec_int("cuda-device-id", "CUDA device ID",
+                         "The GPU to use; -1 follows the neighbouring elements", -1, G_MAXINT, -1,
+                         when_stopped));
+}
+
+static void gst_cm_base_class_init(GstCmBaseClass *klass)
+{
+    GObjectClass *object_class = G_OBJECT_CLASS(klass);
+    object_class->set_property = set_property;
+    object_class->get_property = get_property;
+    object_class->finalize = finalize;
+    install_properties(object_class);
+
+    GstElementClass *element_class = GST_ELEMENT_CLASS(klass);
+    element_class->change_state = change_state;
+    element_class->set_context = set_context;
+
+    g_autoptr(GstCaps) caps = gst_cm_all_caps(HAVE_CUDA);
+    GST_MINI_OBJECT_FLAG_SET(caps, GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
+    gst_element_class_add_pad_template(
+        element_class, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps));
+    gst_element_class_add_pad_template(
+        element_class, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps));
+    gst_type_mark_as_plugin_api(G_TYPE_FROM_CLASS(klass), 0);
+}
+
+static void gst_cm_base_init(GstCmBase *self)
+{
+    self->queue_depth = DEFAULT_QUEUE_DEPTH;
+    self->device_id = -1;
+    gst_cm_base_init_pads(self);
+    gst_cm_flight_init(&self->flight, GST_ELEMENT(self), self->srcpad);
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The base of all elements. It owns the context, the back end, the pools and the frames in flight.
+ * A subclass supplies its settings and its kernels, and is the same code on both back ends. */
+#pragma once
+
+#include "flight.h"
+#include "negotiation.h"
+
+typedef enum {
+    GST_CM_BACKEND_AUTO,
+    GST_CM_BACKEND_CUDA,
+    GST_CM_BACKEND_CPU,
+} GstCmBackendChoice;
+
+typedef struct {
+    GstElement parent;
+    GstPad *sinkpad, *srcpad;
+
+    /* Under the object lock. */
+    guint queue_depth;
+    GstCmBackendChoice backend_choice;
+    GstCmBackendChoice active_backend; /* auto while stopped */
+    int device_id;
+    GstObject *context;
+    gboolean settings_changed;
+
+    /* The streaming thread's. They change only with no frame in flight. */
+    GstCmBackend *backend;
+    GstCmRules rules;
+    GstCmPort in, out;
+    GstBufferPool *pool;
+    gboolean passthrough;
+    gboolean configured;
+    gboolean allocation_answered;
+    GstCmFlight flight;
+} GstCmBase;
+
+typedef struct {
+    GstElementClass parent;
+
+    /* Whether equal input and output formats mean that there is nothing to do. */
+    gboolean passes_through;
+
+    /* With the object lock held: what the properties ask for now. */
+    GstCmRules (*get_rules)(GstCmBase *base);
+
+    /* With the object lock held: takes the properties' values for the frames to come. */
+    void (*latch)(GstCmBase *base);
+
+    /* These three run with the device ready for calls. configure() and release() run with no frame
+     * in flight; release() frees what was made on the device. */
+    bool (*configure)(GstCmBase *base, CmDevice *device, CmError *error);
+    GstCmProcess *process;
+    void (*release)(GstCmBase *base);
+
+    /* Optional: a flush has dropped frames. */
+    void (*flushed)(GstCmBase *base);
+} GstCmBaseClass;
+
+GType gst_cm_base_get_type(void);
+#define GST_CM_BASE(object) ((GstCmBase *)(object))
+#define GST_CM_BASE_CLASS(klass) ((GstCmBaseClass *)(klass))
+#define GST_CM_BASE_GET_CLASS(object) GST_CM_BASE_CLASS(G_OBJECT_GET_CLASS(object))
+
+/* For a property that may change while playing. Its setter takes the object lock and raises
+ * `settings_changed`; the frames accepted from then on get the new value. */
+#define GST_CM_PARAM_LIVE (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
+
+/* Registers an enumeration type once. */
+GType gst_cm_enum_type(const char *name, const GEnumValue *values);
+
+/* Between base.c and stream.c. */
+void gst_cm_base_init_pads(GstCmBase *self);
+bool gst_cm_base_adopt(GstCmBase *self, GstBuffer *input, CmError *error);
+void gst_cm_base_drop_output(GstCmBase *self);

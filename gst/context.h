@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The CUDA context that an element shares with its neighbours and the application. A build without
+ * CUDA has these functions too; there they never find one. */
+#pragma once
+
+#include "backend.h"
+
+/* `context` points at the element's GstCudaContext, which its object lock guards. `device_id` is -1
+ * for any device. */
+
+void gst_cm_context_offer(GstElement *element, GstContext *offered, int device_id,
+                          GstObject **context);
+
+gboolean gst_cm_context_answer(GstElement *element, GstQuery *query, GstObject **context);
+
+/* Opens the CUDA back end in the context of `input` if that is not NULL. Otherwise it finds the
+ * pipeline's context, or makes one. */
+GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
+                                          GstObject **context, CmError *error);

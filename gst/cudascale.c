@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/**
+ * SECTION:element-cudaupscale
+ *
+ * cudaupscale and cudadownscale resize video. They differ only in what `factor` does.
+ *
+ * |[
+ * gst-launch-1.0 videotestsrc ! cudaupscale width=1920 height=1080 ! fakesink
+ * gst-launch-1.0 videotestsrc ! cudadownscale factor=2 method=nearest ! fakesink
+ * ]|
+ */
+#include "elements.h"
+#include "scale.h"
+#include "settings.h"
+
+typedef struct {
+    int width, height;
+    double factor;
+    CmScaleSettings scale;
+} Settings;
+
+typedef struct {
+    GstCmBase parent;
+    Settings properties; /* under the object lock */
+    Settings latched;
+    CmScaler scaler;
+} GstCmScale;
+
+typedef struct {
+    GstCmBaseClass parent;
+    gboolean divides;
+} GstCmScaleClass;
+
+typedef GstCmScale GstCmUpscale, GstCmDownscale;
+typedef GstCmScaleClass GstCmUpscaleClass, GstCmDownscaleClass;
+
+GType gst_cm_scale_get_type(void);
+G_DEFINE_ABSTRACT_TYPE(GstCmScale, gst_cm_scale, gst_cm_base_get_type())
+G_DEFINE_TYPE(GstCmUpscale, gst_cm_upscale, gst_cm_scale_get_type())
+G_DEFINE_TYPE(GstCmDownscale, gst_cm_downscale, gst_cm_scale_get_type())
+
+static const Settings defaults = {.scale = {.method = CM_SCALE_BILINEAR, .antialias = true}};
+
+static const GEnumValue methods[] = {
+    {CM_SCALE_NEAREST, "The nearest pixel; makes no new values", "nearest"},
+    {CM_SCALE_BILINEAR, "Linear interpolation", "bilinear"},
+    {0},
+};
+
+#define FIELD(name) .offset = offsetof(Settings, name)
+static const GstCmSetting settings[] = {
+    {"width", "Width", GST_CM_INT, FIELD(width), .max = CM_SCALE_MAX_SIDE,
+     .blurb = "Output width. At 0 it comes from factor, downstream's caps or the aspect ratio"},
+    {"height", "Height", GST_CM_INT, FIELD(height), .max = CM_SCALE_MAX_SIDE,
+     .blurb = "Output height. At 0 it comes from factor, downstream's caps or the aspect ratio"},
+    {"factor", "Factor", GST_CM_DOUBLE, FIELD(factor), .max = CM_SCALE_MAX_SIDE,
+     .blurb = "cudaupscale multiplies the size by this, and cudadownscale divides it. Unused at 0, "
+              "or when width or height is set"},
+    {"method", "Method", GST_CM_ENUM, FIELD(scale.method), .blurb = "How pixels are interpolated",
+     .enum_name = "GstCmScaleMethod", .enum_values = methods},
+    {"antialias", "Antialias", GST_CM_BOOLEAN, FIELD(scale.antialias),
+     .blurb = "Widen the filter when shrinking, as PyTorch's antialias=True does. When false, "
+              "results follow OpenCV's resize"},
+    {0},
+};
+
+static GstCmRules get_rules(GstCmBase *base)
+{
+    const Settings *properties = &((GstCmScale *)base)->properties;
+    return (GstCmRules){.converts = cm_scaler_converts,
+                        .resizes = TRUE,
+                        .width = properties->width,
+                        .height = properties->height,
+                        .factor = properties->factor,
+                        .divides = ((GstCmScaleClass *)GST_CM_BASE_GET_CLASS(base))->divides,
+                        .max_side = CM_SCALE_MAX_SIDE};
+}
+
+static void latch(GstCmBase *base)
+{
+    GstCmScale *self = (GstCmScale *)base;
+    self->latched = self->properties;
+}
+
+static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
+{
+    GstCmScale *self = (GstCmScale *)base;
+    self->scaler.device = device;
+    return cm_scaler_configure(&self->scaler, &self->latched.scale, &base->in.layout,
+                               &base->out.layout, error);
+}
+
+static bool process(gpointer element, const CmImage *src, const CmImage *dst, int count,
+                    CmError *error)
+{
+    return cm_scaler_process(&((GstCmScale *)element)->scaler, src, dst, count, error);
+}
+
+static void release(GstCmBase *base)
+{
+    cm_scaler_clear(&((GstCmScale *)base)->scaler);
+}
+
+static void gst_cm_scale_class_init(GstCmScaleClass *klass)
+{
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCmScale, properties),
+                            &defaults);
+    klass->parent.passes_through = TRUE;
+    klass->parent.get_rules = get_rules;
+    klass->parent.latch = latch;
+    klass->parent.configure = configure;
+    klass->parent.process = process;
+    klass->parent.release = release;
+    gst_type_mark_as_plugin_api(G_TYPE_FROM_CLASS(klass), 0);
+}
+
+static void gst_cm_scale_init(GstCmScale *self)
+{
+    self->properties = defaults;
+}
+
+static void gst_cm_upscale_class_init(GstCmUpscaleClass *klass)
+{
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "CUDA upscaler", "Filter/Converter/Video/Scaler/Hardware",
+        "Resizes video on an NVIDIA GPU or the CPU; factor enlarges", GST_CM_AUTHOR);
+}
+
+static void gst_cm_upscale_init(GstCmUpscale *self)
+{
+}
+
+static void gst_cm_downscale_class_init(GstCmDownscaleClass *klass)
+{
+    klass->divides = TRUE;
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "CUDA downscaler", "Filter/Converter/Video/Scaler/Hardware",
+        "Resizes video on an NVIDIA GPU or the CPU; factor shrinks", GST_CM_AUTHOR);
+}
+
+static void gst_cm_downscale_init(GstCmDownscale *self)
+{
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include <gst/gst.h>
+
+#define GST_CM_AUTHOR "The gst-cuda-motion developers"
+
+GType gst_cm_upscale_get_type(void);
+GType gst_cm_downscale_get_type(void);
+GType gst_cm_mog2_get_type(void);

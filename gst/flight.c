@@ -1,0 +1,335 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "flight.h"
+
+#include "log.h"
+
+void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad)
+{
+    *flight = (GstCmFlight){.element = element, .srcpad = srcpad, .depth = 1, .flushing = TRUE};
+    g_mutex_init(&flight->lock);
+    g_cond_init(&flight->work);
+    g_cond_init(&flight->progress);
+}
+
+void gst_cm_flight_clear(GstCmFlight *flight)
+{
+    g_mutex_clear(&flight->lock);
+    g_cond_clear(&flight->work);
+    g_cond_clear(&flight->progress);
+}
+
+void gst_cm_post_error(GstElement *element, const CmError *error)
+{
+    switch (error->kind) {
+    case CM_ERROR_UNAVAILABLE:
+        GST_ELEMENT_ERROR(element, RESOURCE, NOT_FOUND, ("%s", error->text), (NULL));
+        break;
+    case CM_ERROR_MEMORY:
+        GST_ELEMENT_ERROR(element, RESOURCE, NO_SPACE_LEFT, ("%s", error->text), (NULL));
+        break;
+    case CM_ERROR_DRIVER:
+        GST_ELEMENT_ERROR(element, LIBRARY, FAILED, ("%s", error->text), (NULL));
+        break;
+    case CM_ERROR_FORMAT:
+        GST_ELEMENT_ERROR(element, CORE, NEGOTIATION, ("%s", error->text), (NULL));
+        break;
+    case CM_ERROR_FRAME:
+        GST_ELEMENT_ERROR(element, STREAM, FORMAT, ("%s", error->text), (NULL));
+        break;
+    }
+}
+
+/* Posts `error` unless one has been posted, and refuses frames until the next resume. */
+static GstFlowReturn fail(GstCmFlight *flight, const CmError *error)
+{
+    g_mutex_lock(&flight->lock);
+    const gboolean first = !flight->error_posted;
+    flight->error_posted = TRUE;
+    g_mutex_unlock(&flight->lock);
+
+    /* Upstream is told afterwards, so that the cause is on the bus before its own complaint. */
+    if (first)
+        gst_cm_post_error(flight->element, error);
+
+    g_mutex_lock(&flight->lock);
+    flight->failed = TRUE;
+    g_cond_signal(&flight->progress);
+    g_mutex_unlock(&flight->lock);
+    return GST_FLOW_ERROR;
+}
+
+/* With the lock held: why no frame can be taken, or GST_FLOW_OK. */
+static GstFlowReturn obstacle(const GstCmFlight *flight)
+{
+    if (flight->flushing)
+        return GST_FLOW_FLUSHING;
+    return flight->failed ? GST_FLOW_ERROR : GST_FLOW_OK;
+}
+
+static GstCmJob *pop_job(GQueue *queue)
+{
+    GList *link = g_queue_pop_head_link(queue);
+    return link ? link->data : NULL;
+}
+
+/* Only once the device is done with the job. */
+static void release_input(GstCmJob *job)
+{
+    gst_cm_frame_unmap(&job->input_frame);
+    gst_cm_frame_unmap(&job->output_frame);
+    gst_clear_buffer(&job->input);
+}
+
+/* With the lock held. Returns the job's output. */
+static GstBuffer *retire(GstCmFlight *flight, GstCmJob *job)
+{
+    g_queue_push_head_link(&flight->spare, &job->link);
+    flight->in_flight--;
+    g_cond_signal(&flight->progress);
+    return g_steal_pointer(&job->output);
+}
+
+static void drop_job(GstCmFlight *flight, GstCmJob *job)
+{
+    release_input(job);
+    g_mutex_lock(&flight->lock);
+    GstBuffer *output = retire(flight, job);
+    g_mutex_unlock(&flight->lock);
+    gst_buffer_unref(output);
+}
+
+void gst_cm_flight_discard(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    GQueue dropped = flight->waiting;
+    g_queue_init(&flight->waiting);
+    for (int b = 0; b < flight->n_begun; b++)
+        for (int i = 0; i < flight->begun[b].count; i++)
+            g_queue_push_tail_link(&dropped, &flight->begun[b].job[i]->link);
+    flight->n_begun = 0;
+    g_mutex_unlock(&flight->lock);
+
+    if (dropped.length > 0)
+        flight->backend->ops->quiesce(flight->backend);
+    for (GstCmJob *job = pop_job(&dropped); job; job = pop_job(&dropped))
+        drop_job(flight, job);
+}
+
+static bool begin_waiting(GstCmFlight *flight, CmError *error)
+{
+    if (flight->n_begun == flight->backend->max_batches)
+        return true;
+
+    GstCmBatch *batch = &flight->begun[flight->n_begun];
+    g_mutex_lock(&flight->lock);
+    batch->count = (int)MIN(flight->waiting.length, CM_MAX_BATCH);
+    for (int i = 0; i < batch->count; i++)
+        batch->job[i] = pop_job(&flight->waiting);
+    g_mutex_unlock(&flight->lock);
+    if (batch->count == 0)
+        return true;
+
+    flight->n_begun++;
+    return flight->backend->ops->begin(flight->backend, batch, error);
+}
+
+static void push_batch(GstCmFlight *flight, const GstCmBatch *batch)
+{
+    g_mutex_lock(&flight->lock);
+    flight->pushing = TRUE;
+    for (int i = 0; i < batch->count; i++) {
+        GstBuffer *output = retire(flight, batch->job[i]);
+        g_mutex_unlock(&flight->lock);
+        const GstFlowReturn flow = gst_pad_push(flight->srcpad, output);
+        g_mutex_lock(&flight->lock);
+        /* A later frame that gets through must not hide an error from upstream. */
+        if (flight->flow >= GST_FLOW_EOS || flight->flow_told) {
+            flight->flow_told = flight->flow_told && flow == flight->flow;
+            flight->flow = flow;
+        }
+    }
+    flight->pushing = FALSE;
+    g_cond_signal(&flight->progress);
+    g_mutex_unlock(&flight->lock);
+}
+
+/* Takes the oldest frames all the way out. There is at least one. */
+static void advance(GstCmFlight *flight)
+{
+    CmError error;
+    bool ok = begin_waiting(flight, &error) &&
+              flight->backend->ops->finish(flight->backend, &flight->begun[0], &error);
+    if (ok) {
+        const GstCmBatch finished = flight->begun[0];
+        flight->begun[0] = flight->begun[1];
+        flight->n_begun--;
+        /* The device works on the next frames while downstream takes these. */
+        ok = begin_waiting(flight, &error);
+        for (int i = 0; i < finished.count; i++)
+            release_input(finished.job[i]);
+        push_batch(flight, &finished);
+    }
+    if (!ok) {
+        fail(flight, &error);
+        gst_cm_flight_discard(flight);
+    }
+}
+
+static void run_task(gpointer data)
+{
+    GstCmFlight *flight = data;
+    g_mutex_lock(&flight->lock);
+    while (!flight->flushing &&
+           (flight->depth == 1 || (flight->n_begun == 0 && flight->waiting.length == 0)))
+        g_cond_wait(&flight->work, &flight->lock);
+    const GstFlowReturn flow = obstacle(flight);
+    g_mutex_unlock(&flight->lock);
+
+    if (flow == GST_FLOW_FLUSHING)
+        gst_pad_pause_task(flight->srcpad);
+    else if (flow == GST_FLOW_ERROR)
+        gst_cm_flight_discard(flight);
+    else
+        advance(flight);
+}
+
+GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    while (obstacle(flight) == GST_FLOW_OK && flight->in_flight >= flight->depth)
+        g_cond_wait(&flight->progress, &flight->lock);
+    const GstFlowReturn flow = obstacle(flight);
+    g_mutex_unlock(&flight->lock);
+    return flow;
+}
+
+static GstCmJob *take_job(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    GstCmJob *job = pop_job(&flight->spare);
+    flight->in_flight++;
+    g_mutex_unlock(&flight->lock);
+    if (!job) {
+        job = g_malloc0(flight->backend->ops->job_size);
+        job->link.data = job;
+    }
+    return job;
+}
+
+/* With the lock held. */
+static GstFlowReturn tell_flow(GstCmFlight *flight)
+{
+    if (obstacle(flight) != GST_FLOW_OK)
+        return obstacle(flight);
+    flight->flow_told = TRUE;
+    return flight->flow;
+}
+
+GstFlowReturn gst_cm_flight_refuse(GstCmFlight *flight, const CmError *error)
+{
+    const GstFlowReturn flow = gst_cm_flight_drain(flight);
+    return flow == GST_FLOW_OK ? fail(flight, error) : flow;
+}
+
+GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output)
+{
+    GstCmJob *job = take_job(flight);
+    job->input = input;
+    job->output = output;
+    CmError error;
+    if (!flight->backend->ops->accept(flight->backend, job, &error)) {
+        flight->backend->ops->quiesce(flight->backend);
+        drop_job(flight, job);
+        return gst_cm_flight_refuse(flight, &error);
+    }
+
+    g_mutex_lock(&flight->lock);
+    g_queue_push_tail_link(&flight->waiting, &job->link);
+    if (obstacle(flight) != GST_FLOW_OK) {
+        /* The frame is dropped with the others. */
+    } else if (flight->depth == 1) {
+        g_mutex_unlock(&flight->lock);
+        advance(flight);
+        g_mutex_lock(&flight->lock);
+    } else if (!flight->task_started) {
+        flight->task_started = gst_pad_start_task(flight->srcpad, run_task, flight, NULL);
+    }
+    const gboolean stuck =
+        obstacle(flight) == GST_FLOW_OK && flight->depth > 1 && !flight->task_started;
+    const GstFlowReturn flow = tell_flow(flight);
+    g_mutex_unlock(&flight->lock);
+    if (flight->depth > 1)
+        g_cond_signal(&flight->work);
+
+    if (stuck) {
+        cm_fail(&error, CM_ERROR_MEMORY,
+                "No thread could be started. Run fewer streams, or set queue-depth=1.");
+        return fail(flight, &error);
+    }
+    return flow;
+}
+
+GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    while (obstacle(flight) == GST_FLOW_OK && (flight->in_flight > 0 || flight->pushing))
+        g_cond_wait(&flight->progress, &flight->lock);
+    const GstFlowReturn flow = obstacle(flight);
+    g_mutex_unlock(&flight->lock);
+    return flow;
+}
+
+void gst_cm_flight_set_depth(GstCmFlight *flight, guint depth)
+{
+    g_mutex_lock(&flight->lock);
+    flight->depth = depth;
+    g_mutex_unlock(&flight->lock);
+}
+
+GstFlowReturn gst_cm_flight_take_untold_flow(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    const GstFlowReturn flow = flight->flow_told ? GST_FLOW_OK : flight->flow;
+    flight->flow_told = TRUE;
+    g_mutex_unlock(&flight->lock);
+    return flow;
+}
+
+void gst_cm_flight_forget_flow(GstCmFlight *flight, GstFlowReturn flow)
+{
+    g_mutex_lock(&flight->lock);
+    if (flight->flow == flow)
+        flight->flow = GST_FLOW_OK;
+    g_mutex_unlock(&flight->lock);
+}
+
+void gst_cm_flight_interrupt(GstCmFlight *flight, gboolean stop_task)
+{
+    g_mutex_lock(&flight->lock);
+    flight->flushing = TRUE;
+    flight->task_started = FALSE;
+    g_cond_signal(&flight->work);
+    g_cond_signal(&flight->progress);
+    g_mutex_unlock(&flight->lock);
+
+    if (stop_task)
+        gst_pad_stop_task(flight->srcpad);
+    else
+        gst_pad_pause_task(flight->srcpad);
+}
+
+void gst_cm_flight_resume(GstCmFlight *flight)
+{
+    g_mutex_lock(&flight->lock);
+    flight->flushing = flight->failed = flight->error_posted = FALSE;
+    flight->flow = GST_FLOW_OK;
+    g_mutex_unlock(&flight->lock);
+}
+
+void gst_cm_flight_free_jobs(GstCmFlight *flight)
+{
+    for (GstCmJob *job = pop_job(&flight->spare); job; job = pop_job(&flight->spare)) {
+        flight->backend->ops->clear_job(flight->backend, job);
+        g_free(job);
+    }
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The frames that an element has accepted and not yet pushed.
+ *
+ * The streaming thread adds frames. The source pad's task launches all that are waiting as one
+ * batch, waits for the oldest batch and pushes its frames. At depth 1 the streaming thread does
+ * that itself, and there is no task. */
+#pragma once
+
+#include "backend.h"
+
+typedef struct {
+    GstElement *element;
+    GstPad *srcpad;
+
+    /* Changed only by the streaming thread, with no frame in flight. */
+    GstCmBackend *backend;
+    guint depth;
+
+    GMutex lock;
+    GCond work;     /* for the task: a frame is waiting */
+    GCond progress; /* for the streaming thread: a frame has left */
+    GQueue waiting; /* accepted, not yet begun */
+    GQueue spare;   /* the most recently used first, so a light load touches few of them */
+    guint in_flight;
+    gboolean pushing, task_started, flushing, failed, error_posted;
+    GstFlowReturn flow;  /* of the latest push */
+    gboolean flow_told;  /* upstream has been given that */
+
+    /* Belong to whichever thread launches. */
+    GstCmBatch begun[2];
+    int n_begun;
+} GstCmFlight;
+
+void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad);
+void gst_cm_flight_clear(GstCmFlight *flight);
+
+/* Waits until there is room for one more frame. */
+GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);
+
+/* After a successful wait, takes both buffers. Returns the result of the latest push. */
+GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output);
+
+/* Waits until every frame has been pushed. */
+GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight);
+
+/* No frame is in flight. */
+void gst_cm_flight_set_depth(GstCmFlight *flight, guint depth);
+
+/* Returns a failed push that upstream has not learned of, or GST_FLOW_OK. */
+GstFlowReturn gst_cm_flight_take_untold_flow(GstCmFlight *flight);
+
+/* Forgets the result of the latest push if it is `flow`. */
+void gst_cm_flight_forget_flow(GstCmFlight *flight, GstFlowReturn flow);
+
+/* For the streaming thread. Lets the frames in flight out, as they would be at depth 1, then posts
+ * `error` and takes no frame until the next resume. */
+GstFlowReturn gst_cm_flight_refuse(GstCmFlight *flight, const CmError *error);
+
+/* From any thread: wakes all waiters and halts the task. */
+void gst_cm_flight_interrupt(GstCmFlight *flight, gboolean stop_task);
+
+/* Drops all frames. For the thread that launches, or after an interrupt when none does. */
+void gst_cm_flight_discard(GstCmFlight *flight);
+
+void gst_cm_flight_resume(GstCmFlight *flight);
+
+/* Frees the spare jobs, whose memory fits the present formats. No frame is in flight. */
+void gst_cm_flight_free_jobs(GstCmFlight *flight);
+
+void gst_cm_post_error(GstElement *element, const CmError *error);

@@ -1,0 +1,35 @@
+plugin_sources = files(
+  'backend.c',
+  'backend_cpu.c',
+  'base.c',
+  'cudamog2.c',
+  'cudascale.c',
+  'flight.c',
+  'hostpool.c',
+  'meta.c',
+  'negotiation.c',
+  'plugin.c',
+  'port.c',
+  'settings.c',
+  'stream.c',
+)
+if have_cuda
+  plugin_sources += files('backend_cuda.c', 'context.c', 'cudamemory.c')
+else
+  plugin_sources += files('context_none.c')
+endif
+
+config = configuration_data()
+config.set_quoted('PACKAGE', meson.project_name())
+config.set_quoted('VERSION', meson.project_version())
+config.set10('HAVE_CUDA', have_cuda)
+configure_file(output: 'config.h', configuration: config)
+
+plugin = shared_module(
+  'gstcudamotion',
+  plugin_sources,
+  dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: get_option('libdir') / 'gstreamer-1.0',
+)

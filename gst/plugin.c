@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "config.h"
+#include "elements.h"
+#include "log.h"
+
+GST_DEBUG_CATEGORY(gst_cm_debug);
+
+static gboolean plugin_init(GstPlugin *plugin)
+{
+    GST_DEBUG_CATEGORY_INIT(gst_cm_debug, "cudamotion", 0, "CUDA scaling and motion detection");
+
+    /* Registered whether or not there is a GPU: the back end is chosen when an element starts. */
+    return gst_element_register(plugin, "cudaupscale", GST_RANK_NONE, gst_cm_upscale_get_type()) &&
+           gst_element_register(plugin, "cudadownscale", GST_RANK_NONE,
+                                gst_cm_downscale_get_type()) &&
+           gst_element_register(plugin, "cudamog2", GST_RANK_NONE, gst_cm_mog2_get_type());
+}
+
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, cudamotion,
+                  "Video scaling and motion detection on NVIDIA GPUs", plugin_init, VERSION, "LGPL",
+                  PACKAGE, PACKAGE)

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The format on one pad, and the frames that have it. */
+#pragma once
+
+#include "error.h"
+#include "image.h"
+
+#include <gst/video/video.h>
+
+#define GST_CM_CUDA_FEATURE "memory:CUDAMemory"
+
+/* CUDA memory has no GRAY8, so grey travels there as full-range NV12 with this caps field set.
+ * That lets the next element treat it as it would treat GRAY8. */
+#define GST_CM_GRAY_FIELD "cudamotion-gray"
+
+typedef struct {
+    GstCaps *caps; /* NULL while not negotiated */
+    GstVideoInfo info;
+    CmLayout layout;
+    gboolean cuda;
+} GstCmPort;
+
+/* Fills an empty port from fixed caps. */
+bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error);
+void gst_cm_port_clear(GstCmPort *port);
+
+/* Maps a buffer that the caller keeps alive, having checked that the whole picture lies inside its
+ * memory. `info` gives the planes of a buffer without a GstVideoMeta. */
+bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer *buffer,
+                     GstMapFlags flags, GstVideoFrame *frame, CmImage *image, CmError *error);
+
+/* Does nothing to a frame that is not mapped. */
+void gst_cm_frame_unmap(GstVideoFrame *frame);

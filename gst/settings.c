@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "settings.h"
+
+/* A property's ID is the place of its field in the instance, so no table is needed later. */
+
+static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+    GST_OBJECT_LOCK(object);
+    if (G_VALUE_HOLDS_DOUBLE(value))
+        G_STRUCT_MEMBER(double, object, id) = g_value_get_double(value);
+    else if (G_VALUE_HOLDS_BOOLEAN(value))
+        G_STRUCT_MEMBER(int, object, id) = g_value_get_boolean(value);
+    else if (G_VALUE_HOLDS_ENUM(value))
+        G_STRUCT_MEMBER(int, object, id) = g_value_get_enum(value);
+    else
+        G_STRUCT_MEMBER(int, object, id) = g_value_get_int(value);
+    GST_CM_BASE(object)->settings_changed = TRUE;
+    GST_OBJECT_UNLOCK(object);
+}
+
+static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+    GST_OBJECT_LOCK(object);
+    if (G_VALUE_HOLDS_DOUBLE(value))
+        g_value_set_double(value, G_STRUCT_MEMBER(double, object, id));
+    else if (G_VALUE_HOLDS_BOOLEAN(value))
+        g_value_set_boolean(value, G_STRUCT_MEMBER(int, object, id));
+    else if (G_VALUE_HOLDS_ENUM(value))
+        g_value_set_enum(value, G_STRUCT_MEMBER(int, object, id));
+    else
+        g_value_set_int(value, G_STRUCT_MEMBER(int, object, id));
+    GST_OBJECT_UNLOCK(object);
+}
+
+static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
+{
+    const void *field = (const char *)defaults + row->offset;
+    switch (row->type) {
+    case GST_CM_BOOLEAN:
+        return g_param_spec_boolean(row->name, row->nick, row->blurb, *(const int *)field,
+                                    GST_CM_PARAM_LIVE);
+    case GST_CM_INT:
+        return g_param_spec_int(row->name, row->nick, row->blurb, (int)row->min, (int)row->max,
+                                *(const int *)field, GST_CM_PARAM_LIVE);
+    case GST_CM_ENUM:
+        return g_param_spec_enum(row->name, row->nick, row->blurb,
+                                 gst_cm_enum_type(row->enum_name, row->enum_values),
+                                 *(const int *)field, GST_CM_PARAM_LIVE);
+    default:
+        return g_param_spec_double(row->name, row->nick, row->blurb, row->min, row->max,
+                                   *(const double *)field, GST_CM_PARAM_LIVE);
+    }
+}
+
+void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
+                             const void *defaults)
+{
+    klass->set_property = set_property;
+    klass->get_property = get_property;
+    for (const GstCmSetting *row = table; row->name; row++)
+        g_object_class_install_property(klass, offset + row->offset, new_spec(row, defaults));
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Properties that are fields of a settings struct, described by a table. */
+#pragma once
+
+#include "base.h"
+
+typedef enum {
+    GST_CM_BOOLEAN, /* these three are ints in the struct */
+    GST_CM_INT,
+    GST_CM_ENUM,
+    GST_CM_DOUBLE,
+} GstCmSettingType;
+
+typedef struct {
+    const char *name, *nick;
+    GstCmSettingType type;
+    size_t offset;
+    double min, max;
+    const char *blurb;
+    const char *enum_name;
+    const GEnumValue *enum_values;
+} GstCmSetting;
+
+/* Installs a live property for each row, up to one without a name, and the class's setter and
+ * getter. The struct lies `offset` bytes into the instance, under the object lock. */
+void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
+                             const void *defaults);

@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The base class's pads: buffers, events and queries.
+ *
+ * Whatever changes how frames are treated first waits for the frames in flight. So it takes effect
+ * at the same frame at every queue depth, and the thread that launches needs no lock for it. */
+#include "base.h"
+
+#include "config.h"
+#include "context.h"
+#include "hostpool.h"
+#include "log.h"
+#include "meta.h"
+
+static gboolean may_use_cuda(GstCmBase *self)
+{
+    GST_OBJECT_LOCK(self);
+    const GstCmBackendChoice choice =
+        self->active_backend != GST_CM_BACKEND_AUTO ? self->active_backend : self->backend_choice;
+    GST_OBJECT_UNLOCK(self);
+    return HAVE_CUDA && choice != GST_CM_BACKEND_CPU;
+}
+
+static gboolean same_rules(const GstCmRules *a, const GstCmRules *b)
+{
+    return a->converts == b->converts && a->width == b->width && a->height == b->height &&
+           a->factor == b->factor;
+}
+
+/* Returns whether the new settings may call for other caps. */
+static gboolean latch_settings(GstCmBase *self)
+{
+    const GstCmBaseClass *klass = GST_CM_BASE_GET_CLASS(self);
+    const GstCmRules before = self->rules;
+    GST_OBJECT_LOCK(self);
+    self->settings_changed = FALSE;
+    self->rules = klass->get_rules(self);
+    klass->latch(self);
+    const guint depth = self->queue_depth;
+    GST_OBJECT_UNLOCK(self);
+    gst_cm_flight_set_depth(&self->flight, depth);
+    return !same_rules(&before, &self->rules);
+}
+
+static void set_passthrough(GstCmBase *self, gboolean passthrough)
+{
+    /* Upstream has to ask again, as it now fills buffers for another consumer. */
+    if (self->passthrough != passthrough && self->allocation_answered)
+        gst_pad_push_event(self->sinkpad, gst_event_new_reconfigure());
+    self->passthrough = passthrough;
+}
+
+static bool make_pool(GstCmBase *self, CmError *error)
+{
+    /* Frames come from a pool of our own, so a small pool downstream can never stall us. */
+    g_autoptr(GstQuery) query = gst_query_new_allocation(self->out.caps, TRUE);
+    if (!gst_pad_peer_query(self->srcpad, query))
+        GST_DEBUG_OBJECT(self, "downstream has no wishes about allocation");
+    self->pool = self->backend->ops->new_output_pool(self->backend, query, error);
+    if (!self->pool)
+        return false;
+    return gst_buffer_pool_set_active(self->pool, TRUE) ||
+           cm_fail(error, CM_ERROR_MEMORY, "The pool of output frames could not be started.");
+}
+
+static bool negotiate(GstCmBase *self, CmError *error)
+{
+    gst_cm_base_drop_output(self);
+    g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
+    if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
+        !gst_cm_choose_output(&self->rules, self->backend->ops->uses_cuda, &self->in, peer,
+                              &self->out, error))
+        return false;
+    GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, self->out.caps);
+
+    set_passthrough(self, GST_CM_BASE_GET_CLASS(self)->passes_through &&
+                              self->in.cuda == self->out.cuda &&
+                              cm_layout_equal(&self->in.layout, &self->out.layout));
+
+    /* The event is sticky: if downstream refuses it, the next push says so. */
+    g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
+    if (!current || !gst_caps_is_equal(current, self->out.caps))
+        gst_pad_push_event(self->srcpad, gst_event_new_caps(self->out.caps));
+    return self->passthrough || make_pool(self, error);
+}
+
+static bool configure_kernels(GstCmBase *self, CmError *error)
+{
+    GstCmBackend *backend = self->backend;
+    if (self->passthrough)
+        return true;
+    if (!backend->ops->enter(backend, error))
+        return false;
+    const bool done = GST_CM_BASE_GET_CLASS(self)->configure(self, backend->device, error);
+    backend->ops->leave(backend);
+    return done;
+}
+
+/* Brings caps, pool and kernels up to date. No frame is in flight. */
+static GstFlowReturn reconfigure(GstCmBase *self)
+{
+    gboolean renegotiate = !self->configured;
+    renegotiate |= gst_pad_check_reconfigure(self->srcpad);
+    renegotiate |= latch_settings(self);
+
+    CmError error;
+    self->configured = (!renegotiate || negotiate(self, &error)) && configure_kernels(self, &error);
+    /* A flush may have swallowed the caps event or the queries. */
+    if (GST_PAD_IS_FLUSHING(self->srcpad)) {
+        self->configured = FALSE;
+        return GST_FLOW_FLUSHING;
+    }
+    return self->configured ? GST_FLOW_OK : gst_cm_flight_refuse(&self->flight, &error);
+}
+
+static GstFlowReturn prepare_for(GstCmBase *self, GstBuffer *input)
+{
+    GST_OBJECT_LOCK(self);
+    const gboolean settings_changed = self->settings_changed;
+    GST_OBJECT_UNLOCK(self);
+    const gboolean reachable = self->backend->ops->reaches(self->backend, input);
+    if (self->configured && reachable && !settings_changed &&
+        !gst_pad_needs_reconfigure(self->srcpad))
+        return GST_FLOW_OK;
+
+    const GstFlowReturn flow = gst_cm_flight_drain(&self->flight);
+    if (flow != GST_FLOW_OK)
+        return flow;
+
+    CmError error;
+    if (!self->in.caps) {
+        cm_fail(&error, CM_ERROR_FORMAT,
+                "A buffer arrived without caps. Set caps on the source, or put a decoder or "
+                "rawvideoparse before this element.");
+        return gst_cm_flight_refuse(&self->flight, &error);
+    }
+    if (!reachable && !gst_cm_base_adopt(self, input, &error))
+        return gst_cm_flight_refuse(&self->flight, &error);
+    return reconfigure(self);
+}
+
+static GstFlowReturn refuse_for_want_of_output(GstCmBase *self)
+{
+    CmError error;
+    if (self->out.cuda)
+        cm_fail_memory(&error, "GPU memory for a frame (cuMemAllocPitch)", self->out.info.size);
+    else
+        gst_cm_host_allocator_fail(self->backend->host_allocator, &error);
+    return gst_cm_flight_refuse(&self->flight, &error);
+}
+
+static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
+{
+    GstCmBase *self = GST_CM_BASE(parent);
+    g_autoptr(GstBuffer) input = buffer;
+    GstFlowReturn flow = prepare_for(self, input);
+    if (flow == GST_FLOW_OK)
+        flow = gst_cm_flight_wait_for_room(&self->flight);
+    if (flow != GST_FLOW_OK)
+        return flow;
+    if (self->passthrough)
+        return gst_pad_push(self->srcpad, g_steal_pointer(&input));
+
+    GstBuffer *output = NULL;
+    if (gst_buffer_pool_acquire_buffer(self->pool, &output, NULL) != GST_FLOW_OK)
+        return refuse_for_want_of_output(self);
+    gst_cm_copy_metadata(input, &self->in, output, &self->out);
+    return gst_cm_flight_add(&self->flight, g_steal_pointer(&input), output);
+}
+
+static gboolean set_input_caps(GstCmBase *self, GstEvent *event, GstFlowReturn drained)
+{
+    GstCaps *caps = NULL;
+    gst_event_parse_caps(event, &caps);
+    /* Upstream sends refused caps again with its next buffer. */
+    if (drained != GST_FLOW_OK)
+        return FALSE;
+    if (self->configured && gst_caps_is_strictly_equal(caps, self->in.caps))
+        return TRUE;
+
+    CmError error;
+    gst_cm_base_drop_output(self);
+    gst_cm_port_clear(&self->in);
+    if (!gst_cm_port_init(&self->in, caps, &error)) {
+        gst_cm_flight_refuse(&self->flight, &error);
+        return FALSE;
+    }
+    return reconfigure(self) == GST_FLOW_OK;
+}
+
+static gboolean stop_flushing(GstCmBase *self, GstEvent *event)
+{
+    /* Also right when no FLUSH_START came first. */
+    gst_cm_flight_interrupt(&self->flight, FALSE);
+    gst_cm_flight_discard(&self->flight);
+    if (GST_CM_BASE_GET_CLASS(self)->flushed)
+        GST_CM_BASE_GET_CLASS(self)->flushed(self);
+    const gboolean forwarded = gst_pad_push_event(self->srcpad, event);
+    if (gst_pad_is_active(self->srcpad))
+        gst_cm_flight_resume(&self->flight);
+    return forwarded;
+}
+
+/* Upstream learns of a failed push with its next buffer. At the end there is none, so the error
+ * that it would have posted is ours to post. */
+static void report_last_flow(GstCmBase *self)
+{
+    const GstFlowReturn flow = gst_cm_flight_take_untold_flow(&self->flight);
+    if (flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS)
+        GST_ELEMENT_FLOW_ERROR(self, flow);
+}
+
+static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
+{
+    GstCmBase *self = GST_CM_BASE(parent);
+    const GstEventType type = GST_EVENT_TYPE(event);
+    if (type == GST_EVENT_FLUSH_START) {
+        /* Forwarded first, to free a task that is blocked downstream. */
+        const gboolean forwarded = gst_pad_push_event(self->srcpad, event);
+        gst_cm_flight_interrupt(&self->flight, FALSE);
+        return forwarded;
+    }
+    if (type == GST_EVENT_FLUSH_STOP)
+        return stop_flushing(self, event);
+    if (!GST_EVENT_IS_SERIALIZED(event))
+        return gst_pad_event_default(pad, parent, event);
+
+    const GstFlowReturn drained = gst_cm_flight_drain(&self->flight);
+    if (type == GST_EVENT_CAPS) {
+        const gboolean accepted = set_input_caps(self, event, drained);
+        gst_event_unref(event);
+        return accepted;
+    }
+    if (type == GST_EVENT_EOS && drained == GST_FLOW_OK)
+        report_last_flow(self);
+    else if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)
+        gst_cm_flight_forget_flow(&self->flight, GST_FLOW_EOS);
+    return gst_pad_event_default(pad, parent, event);
+}
+
+static gboolean src_event(GstPad *pad, GstObject *parent, GstEvent *event)
+{
+    if (GST_EVENT_TYPE(event) == GST_EVENT_RECONFIGURE)
+        gst_cm_flight_forget_flow(&GST_CM_BASE(parent)->flight, GST_FLOW_NOT_LINKED);
+    return gst_pad_event_default(pad, parent, event);
+}
+
+static gboolean answer_caps(GstCmBase *self, GstPad *pad, GstQuery *query)
+{
+    GST_OBJECT_LOCK(self);
+    const GstCmRules rules = GST_CM_BASE_GET_CLASS(self)->get_rules(self);
+    GST_OBJECT_UNLOCK(self);
+
+    g_autoptr(GstCaps) other =
+        gst_pad_peer_query_caps(pad == self->sinkpad ? self->srcpad : self->sinkpad, NULL);
+    g_autoptr(GstCaps) ours =
+        gst_cm_transform_caps(&rules, may_use_cuda(self), GST_PAD_DIRECTION(pad), other);
+    GstCaps *filter = NULL;
+    gst_query_parse_caps(query, &filter);
+    g_autoptr(GstCaps) result =
+        filter ? gst_caps_intersect_full(filter, ours, GST_CAPS_INTERSECT_FIRST) : gst_caps_ref(ours);
+    gst_query_set_caps_result(query, result);
+    return TRUE;
+}
+
+/* Accepts all that the element could ever take. What then fails, fails with an explanation. */
+static gboolean answer_accept_caps(GstCmBase *self, GstQuery *query)
+{
+    GstCaps *caps = NULL;
+    gst_query_parse_accept_caps(query, &caps);
+    g_autoptr(GstCaps) all = gst_cm_all_caps(may_use_cuda(self));
+    gst_query_set_accept_caps_result(query, gst_caps_can_intersect(caps, all));
+    return TRUE;
+}
+
+static gboolean answer_allocation(GstCmBase *self, GstQuery *query)
+{
+    self->allocation_answered = TRUE;
+    if (self->passthrough)
+        return gst_pad_peer_query(self->srcpad, query);
+
+    GstCaps *caps = NULL;
+    gboolean need_pool = FALSE;
+    gst_query_parse_allocation(query, &caps, &need_pool);
+    GstCmPort port = {0};
+    CmError error;
+    if (!self->configured || !caps || !gst_cm_port_init(&port, caps, &error))
+        return FALSE;
+
+    /* Without a pool from us upstream makes its own, so a failure here is not ours to report. */
+    guint size = port.info.size;
+    g_autoptr(GstBufferPool) pool = NULL;
+    if (need_pool && gst_cm_check_size(&self->rules, "input", &port.layout, &error))
+        pool = self->backend->ops->new_input_pool(self->backend, &port, &error);
+    if (pool) {
+        g_autoptr(GstStructure) config = gst_buffer_pool_get_config(pool);
+        gst_buffer_pool_config_get_params(config, NULL, &size, NULL, NULL);
+    }
+    gst_query_add_allocation_pool(query, pool, size, self->flight.depth + 1, 0);
+    if (!port.cuda)
+        gst_query_add_allocation_param(query, self->backend->host_allocator, NULL);
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    gst_cm_port_clear(&port);
+    return TRUE;
+}
+
+static gboolean query(GstPad *pad, GstObject *parent, GstQuery *query)
+{
+    GstCmBase *self = GST_CM_BASE(parent);
+    if (pad == self->sinkpad && GST_QUERY_IS_SERIALIZED(query) &&
+        gst_cm_flight_drain(&self->flight) != GST_FLOW_OK)
+        return FALSE;
+
+    switch (GST_QUERY_TYPE(query)) {
+    case GST_QUERY_CAPS:
+        return answer_caps(self, pad, query);
+    case GST_QUERY_ACCEPT_CAPS:
+        return answer_accept_caps(self, query);
+    case GST_QUERY_ALLOCATION:
+        return pad == self->sinkpad && answer_allocation(self, query);
+    case GST_QUERY_CONTEXT:
+        return gst_cm_context_answer(GST_ELEMENT(self), query, &self->context) ||
+               gst_pad_query_default(pad, parent, query);
+    default:
+        return gst_pad_query_default(pad, parent, query);
+    }
+}
+
+static gboolean activate_src(GstPad *pad, GstObject *parent, GstPadMode mode, gboolean active)
+{
+    GstCmBase *self = GST_CM_BASE(parent);
+    if (mode != GST_PAD_MODE_PUSH)
+        return FALSE;
+    if (active)
+        gst_cm_flight_resume(&self->flight);
+    else
+        gst_cm_flight_interrupt(&self->flight, TRUE);
+    return TRUE;
+}
+
+static GstPad *add_pad(GstCmBase *self, const char *name, GstPadEventFunction event_function)
+{
+    /* During instance initialisation this is the base class, which has the templates. */
+    GstPad *pad = gst_pad_new_from_template(
+        gst_element_class_get_pad_template(GST_ELEMENT_GET_CLASS(self), name), name);
+    gst_pad_set_event_function(pad, event_function);
+    gst_pad_set_query_function(pad, query);
+    gst_element_add_pad(GST_ELEMENT(self), pad);
+    return pad;
+}
+
+void gst_cm_base_init_pads(GstCmBase *self)
+{
+    self->sinkpad = add_pad(self, "sink", sink_event);
+    gst_pad_set_chain_function(self->sinkpad, chain);
+    self->srcpad = add_pad(self, "src", src_event);
+    gst_pad_set_activatemode_function(self->srcpad, activate_src);
+}

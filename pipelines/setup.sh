@@ -1,0 +1,170 @@
+# shellcheck shell=bash
+# Finds or installs GStreamer and the build tools, and builds. Sourced by with-plugin.
+
+conda_packages=(gstreamer=1.28.1 gst-plugins-base gst-plugins-good gst-plugins-bad
+    gst-plugins-ugly gst-libav glib zlib expat libgl-devel libegl-devel meson ninja pkg-config
+    python=3.12)
+
+apt_packages=(build-essential meson ninja-build pkg-config python3 python3-venv gstreamer1.0-tools
+    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base
+    gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav)
+
+say() {
+    echo "with-plugin: $*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+have_nvcc() {
+    have nvcc || [[ -x /usr/local/cuda/bin/nvcc ]]
+}
+
+# Runs a command quietly, and shows its output if it fails.
+logged() {
+    local log=$1
+    shift
+    "$@" >"$log" 2>&1 && return
+    tail -n 60 "$log" >&2
+    die "this failed: $*"
+}
+
+# The minor version of the system's GStreamer, or 0.
+system_minor() {
+    local version
+    version=$(pkg-config --modversion gstreamer-1.0 2>/dev/null ||
+        gst-launch-1.0 --version 2>/dev/null | sed -n 's/^GStreamer //p') || true
+    version=${version#1.}
+    echo "${version:-0}" | cut -d. -f1
+}
+
+conda_tool() {
+    local tool
+    for tool in micromamba mamba conda; do
+        have $tool && echo $tool && return
+    done
+    # A shell set up for conda has it as a function, which scripts do not inherit.
+    for tool in "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+        [[ -x $tool ]] && echo "$tool" && return
+    done
+    return 1
+}
+
+system_is_complete() {
+    have cc && have meson && have ninja && have gst-launch-1.0 &&
+        pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-app-1.0 2>/dev/null &&
+        { (($(system_minor) < 24)) || ! have_nvcc || ! have apt-get ||
+            pkg-config --exists gstreamer-cuda-1.0; }
+}
+
+apt_install() {
+    local log=$1 sudo=()
+    shift
+    ((EUID == 0)) || sudo=(sudo)
+    { ((EUID == 0)) || have sudo; } || die "as root, run: apt-get install $*"
+    say "installing with apt-get: $*"
+    logged "$log" "${sudo[@]}" apt-get update
+    logged "$log" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "$@"
+}
+
+complete_system() {
+    system_is_complete && return
+    have apt-get || die "install a C compiler, Meson, Ninja, pkg-config and GStreamer 1.24 or" \
+        "newer with its development files; or install micromamba, and the rest is done for you"
+    apt_install "$1/setup.log" "${apt_packages[@]}"
+    if (($(system_minor) >= 24)); then
+        apt_install "$1/setup.log" libgstreamer-plugins-bad1.0-dev libgl-dev libegl-dev
+    fi
+    system_is_complete || die "this system's GStreamer is older than 1.22. Install micromamba," \
+        "and a private GStreamer is set up for you"
+}
+
+# Makes the private environment unless it exists, and prints its path. Checkouts share it.
+make_private() {
+    local tool packages=("${conda_packages[@]}")
+    tool=$(conda_tool) || die "a private GStreamer needs micromamba, mamba or conda"
+    have cc || packages+=(c-compiler)
+    # CUDA 12 rather than 13, because its kernels also run on older drivers.
+    have_nvcc || packages+=(cuda-nvcc=12.9 cuda-cudart-dev=12.9)
+
+    local prefix
+    prefix=${XDG_CACHE_HOME:-$HOME/.cache}/gst-cuda-motion/env-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
+    mkdir -p "${prefix%/*}"
+    (
+        flock 8
+        [[ -f $prefix/complete ]] && exit
+        say "installing GStreamer from conda-forge into $prefix (once; 1 GB or more)"
+        rm -rf "$prefix"
+        logged "$1/setup.log" "$tool" create -y -p "$prefix" --override-channels -c conda-forge \
+            "${packages[@]}"
+        # Only these go ahead of the user's own programs; the user's python3 stays theirs.
+        mkdir "$prefix/first"
+        ln -s "$prefix"/bin/{gst-*,meson} "$prefix/first"
+        touch "$prefix/complete"
+    ) 8>"$prefix.lock" || exit
+    echo "$prefix"
+}
+
+# Prints "system" or the path of a private environment.
+choose_gstreamer() {
+    local wanted=${CUDAMOTION_GSTREAMER:-}
+    if [[ -z $wanted ]]; then
+        wanted=system
+        if ! { (($(system_minor) >= 24)) && { system_is_complete || have apt-get; }; } &&
+            conda_tool >/dev/null; then
+            wanted=private
+        fi
+    fi
+    case $wanted in
+    system) complete_system "$1" && echo system ;;
+    private) make_private "$1" ;;
+    *)
+        [[ -f $wanted/lib/pkgconfig/gstreamer-1.0.pc ]] ||
+            die "CUDAMOTION_GSTREAMER has to be system, private or the prefix of a GStreamer"
+        realpath "$wanted"
+        ;;
+    esac
+}
+
+# Puts GStreamer on the paths. The choice is made once for each build folder.
+use_gstreamer() {
+    local record=$1/gstreamer prefix=
+    [[ -f $record ]] && prefix=$(<"$record")
+    if [[ $prefix != system && ! -d $prefix ]]; then
+        prefix=$(choose_gstreamer "$1") || exit
+        rm -rf "$1/meson-private" "$1/build.ninja"
+        echo "$prefix" >"$record"
+    fi
+    [[ $prefix == system ]] && return
+
+    local first=$prefix/first
+    [[ -d $first ]] || first=$prefix/bin
+    export PATH=$first:$PATH:$prefix/bin
+    export LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+    export GST_PLUGIN_SYSTEM_PATH=$prefix/lib/gstreamer-1.0
+    export GST_PLUGIN_SCANNER=$prefix/libexec/gstreamer-1.0/gst-plugin-scanner
+}
+
+build_plugin() {
+    local root=$1 build=$2
+    if [[ ! -f $build/build.ninja ]]; then
+        # shellcheck disable=SC2086 # the options are separate words
+        logged "$build/setup.log" meson setup ${CUDAMOTION_MESON_OPTIONS:-} "$build" "$root"
+        grep -q 'HAVE_CUDA 1' "$build/gst/config.h" ||
+            say "building the CPU back end only, against GStreamer" \
+                "$(pkg-config --modversion gstreamer-1.0). The GPU path needs an NVIDIA driver," \
+                "nvcc, and GStreamer 1.24 or newer with gstreamer-cuda-1.0. Install those, or" \
+                "micromamba to have the last two set up for you, and then remove $build"
+    fi
+    [[ $(ninja -C "$build" -n 2>&1) == *'no work to do'* ]] && return
+    say "building in $build"
+    logged "$build/build.log" ninja -C "$build"
+}
