@@ -32,6 +32,7 @@
     X(MemGetInfo, "_v2", (size_t *, size_t *)) \
     X(MemcpyHtoDAsync, "_v2", (CUdeviceptr, const void *, size_t, CUstream)) \
     X(MemcpyDtoHAsync, "_v2", (void *, CUdeviceptr, size_t, CUstream)) \
+    X(MemcpyDtoDAsync, "_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(Memcpy2DAsync, "_v2", (const CUDA_MEMCPY2D *, CUstream)) \
     X(StreamCreate, "", (CUstream *, unsigned)) \
     X(StreamDestroy, "_v2", (CUstream)) \

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Each kernel against its twin, on the same random input: every byte has to agree, including the
+ * padding that neither may touch. Planes end where their allocation ends, so compute-sanitizer
+ * sees a read past the last row. */
+#include "fixture.h"
+#include "mog2.h"
+#include "scale.h"
+
+#include <string.h>
+
+#define MAX_FRAMES 20
+
+static Gpu gpu;
+static CmDevice *cpu;
+
+typedef enum {
+    ALIGNED,
+    UNALIGNED,
+} Placement;
+
+/* The same frame in host and in device memory. */
+typedef struct {
+    CmImage host, device;
+    CmBlock block[CM_MAX_PLANES];
+    size_t lead;
+    int n_planes;
+} Pair;
+
+static void fill_random(uint8_t *bytes, size_t count)
+{
+    uint32_t state = (uint32_t)g_test_rand_int() | 1;
+    for (size_t i = 0; i < count; i++) {
+        state = state * 1664525 + 1013904223;
+        bytes[i] = (uint8_t)(state >> 24);
+    }
+}
+
+static void pair_upload(Pair *pair)
+{
+    for (int p = 0; p < pair->n_planes; p++)
+        MUST(gpu.device->ops->write(gpu.device, pair->block[p].data, pair->host.data[p] - pair->lead,
+                                    pair->block[p].size, &fixture_error));
+}
+
+static Pair pair_new(const CmLayout *layout, Placement placement)
+{
+    Pair pair = {.lead = placement == ALIGNED ? 0 : 2, .n_planes = layout->format->n_planes};
+    for (int p = 0; p < pair.n_planes; p++) {
+        const CmPlaneSize size = cm_plane_size(layout, p);
+        const int pitch = placement == ALIGNED ? (int)cm_align(size.row_bytes, 64)
+                                               : size.row_bytes + 6;
+        const size_t bytes = pair.lead + (size_t)pitch * (size.height - 1) + size.row_bytes;
+        MUST(cm_block_resize(gpu.device, &pair.block[p], bytes, &fixture_error));
+        uint8_t *host = g_malloc(bytes);
+        fill_random(host, bytes);
+        pair.host.data[p] = host + pair.lead;
+        pair.device.data[p] = pair.block[p].data + pair.lead;
+        pair.host.pitch[p] = pair.device.pitch[p] = pitch;
+    }
+    pair_upload(&pair);
+    return pair;
+}
+
+static void pair_free(Pair *pair)
+{
+    for (int p = 0; p < pair->n_planes; p++) {
+        g_free(pair->host.data[p] - pair->lead);
+        cm_block_clear(gpu.device, &pair->block[p]);
+    }
+}
+
+static void pair_compare(const Pair *pair, const char *what)
+{
+    for (int p = 0; p < pair->n_planes; p++) {
+        const uint8_t *twin = pair->host.data[p] - pair->lead;
+        g_autofree uint8_t *kernel = g_malloc(pair->block[p].size);
+        gpu_read(&gpu, kernel, pair->block[p].data, pair->block[p].size);
+        for (size_t i = 0; i < pair->block[p].size; i++) {
+            if (kernel[i] != twin[i]) {
+                g_test_fail_printf("%s: plane %d, byte %zu (pitch %d): kernel %d, twin %d", what, p,
+                                   i, pair->host.pitch[p], kernel[i], twin[i]);
+                return;
+            }
+        }
+    }
+}
+
+/* Frames for one call. */
+typedef struct {
+    int count;
+    Pair pair[MAX_FRAMES];
+    CmImage host[MAX_FRAMES], device[MAX_FRAMES];
+} Frames;
+
+static void frames_init(Frames *frames, const CmLayout *layout, Placement placement, int count)
+{
+    frames->count = count;
+    for (int i = 0; i < count; i++) {
+        frames->pair[i] = pair_new(layout, placement);
+        frames->host[i] = frames->pair[i].host;
+        frames->device[i] = frames->pair[i].device;
+    }
+}
+
+static void frames_free(Frames *frames)
+{
+    for (int i = 0; i < frames->count; i++)
+        pair_free(&frames->pair[i]);
+}
+
+static void check_scale(const CmScaleSettings *settings, CmLayout in, CmLayout out,
+                        Placement placement)
+{
+    const int count = 2;
+    Frames src, dst;
+    frames_init(&src, &in, placement, count);
+    frames_init(&dst, &out, placement, count);
+    CmScaler twin = {.device = cpu}, kernel = {.device = gpu.device};
+    MUST(cm_scaler_configure(&twin, settings, &in, &out, &fixture_error) &&
+         cm_scaler_configure(&kernel, settings, &in, &out, &fixture_error) &&
+         cm_scaler_process(&twin, src.host, dst.host, count, &fixture_error) &&
+         cm_scaler_process(&kernel, src.device, dst.device, count, &fixture_error));
+
+    g_autofree char *what = g_strdup_printf(
+        "%s %dx%d to %s %dx%d, method %d, antialias %d, placement %d", in.format->name, in.width,
+        in.height, out.format->name, out.width, out.height, settings->method, settings->antialias,
+        placement);
+    for (int i = 0; i < count; i++)
+        pair_compare(&dst.pair[i], what);
+    cm_scaler_clear(&twin);
+    cm_scaler_clear(&kernel);
+    frames_free(&src);
+    frames_free(&dst);
+}
+
+static void test_scale(gconstpointer data)
+{
+    static const int sizes[][4] = {
+        {1, 1, 1, 1},        {1, 1, 7, 5},       {9, 7, 1, 1},     {64, 48, 213, 120},
+        {213, 121, 64, 47},  {33, 95, 101, 17},  {700, 9, 699, 9}, {3001, 23, 301, 5},
+        {16384, 2, 3, 1},    {3, 2, 16384, 3},   {2, 4000, 5, 3},  {768, 576, 1281, 721},
+    };
+    static const char *const formats[][2] = {
+        {"GRAY8", "GRAY8"}, {"BGR", "BGR"},    {"RGBA", "RGBA"},           {"NV12", "NV12"},
+        {"I420", "I420"},   {"NV12", "GRAY8"}, {"GRAY8", "GRAY8 in NV12"},
+    };
+    for (int s = 0; s < CM_COUNT(sizes); s++)
+        for (int f = 0; f < CM_COUNT(formats); f++)
+            for (Placement placement = ALIGNED; placement <= UNALIGNED; placement++)
+                check_scale(data, layout_of(formats[f][0], sizes[s][0], sizes[s][1]),
+                            layout_of(formats[f][1], sizes[s][2], sizes[s][3]), placement);
+}
+
+/* Each byte mostly stays near one level, and now and then visits a few others or dims, so that
+ * modes are made, matched, reordered and pruned, and shadows occur. */
+static void paint_scene(Pair *pair)
+{
+    for (int p = 0; p < pair->n_planes; p++) {
+        uint8_t *bytes = pair->host.data[p] - pair->lead;
+        uint32_t dice = 0;
+        for (size_t i = 0; i < pair->block[p].size; i++) {
+            if (i % 12 == 0)
+                dice = (uint32_t)g_test_rand_int();
+            const int unrest = (int)(i / 48 % 4), roll = (int)(dice % 16);
+            int level = (int)((i * 37) % 251);
+            if (roll < unrest * 3)
+                level = roll % 3 == 0 ? level * 7 / 10 : (level + 40 * roll) % 256;
+            bytes[i] = (uint8_t)cm_clamp(level + (int)((dice >> (4 + i % 12 * 2)) % 4) - 1, 0, 255);
+        }
+    }
+    pair_upload(pair);
+}
+
+static void compare_floats(const float *twin, const float *on_device, int count)
+{
+    float kernel[4];
+    gpu_read(&gpu, kernel, on_device, count * sizeof *kernel);
+    g_assert_cmpmem(kernel, count * sizeof *kernel, twin, count * sizeof *twin);
+}
+
+/* Reads live slots only, as the others were never written. */
+static void compare_models(const CmMog2 *twin, const CmMog2 *kernel)
+{
+    const CmMog2Model *a = &twin->model, *b = &kernel->model;
+    for (int sample = 0; sample < 40; sample++) {
+        const uint32_t index = g_test_rand_int_range(0, twin->in.height) * a->pitch +
+                               g_test_rand_int_range(0, twin->in.width);
+        uint8_t state = 0;
+        gpu_read(&gpu, &state, b->state + index, 1);
+        const int count = a->state[index] & CM_MOG2_COUNT_MASK;
+        g_assert_cmpint(count ? state : state & CM_MOG2_COUNT_MASK, ==, a->state[index]);
+        for (int i = 0; i < count; i++) {
+            compare_floats(cm_mog2_mode(a, a->channels, i, index),
+                           cm_mog2_mode(b, b->channels, i, index), a->channels + 1);
+            if (i > 0 || state == count)
+                compare_floats(cm_mog2_weight(a, i, index), cm_mog2_weight(b, i, index), 1);
+        }
+    }
+}
+
+static void check_mog2(const CmMog2Settings *settings, CmLayout in, const char *out_format,
+                       Placement placement)
+{
+    static const int batches[] = {1, 3, 1, MAX_FRAMES, 8, 2, 16};
+    const CmLayout out = out_format ? layout_of(out_format, in.width, in.height) : in;
+    Frames src, dst;
+    frames_init(&src, &in, placement, MAX_FRAMES);
+    frames_init(&dst, &out, placement, MAX_FRAMES);
+    CmMog2 twin = {.device = cpu}, kernel = {.device = gpu.device};
+    MUST(cm_mog2_configure(&twin, settings, &in, &out, &fixture_error) &&
+         cm_mog2_configure(&kernel, settings, &in, &out, &fixture_error));
+
+    g_autofree char *what = g_strdup_printf("%s %dx%d, colour space %d, output %d", in.format->name,
+                                            in.width, in.height, settings->color_space,
+                                            settings->output);
+    for (int b = 0; b < CM_COUNT(batches); b++) {
+        /* The twin goes frame by frame, so this also shows that batching changes nothing. */
+        for (int i = 0; i < batches[b]; i++) {
+            paint_scene(&src.pair[i]);
+            MUST(cm_mog2_process(&twin, &src.host[i], &dst.host[i], 1, &fixture_error));
+        }
+        MUST(cm_mog2_process(&kernel, src.device, dst.device, batches[b], &fixture_error));
+        for (int i = 0; i < batches[b]; i++)
+            pair_compare(&dst.pair[i], what);
+    }
+    compare_models(&twin, &kernel);
+    cm_mog2_clear(&twin);
+    cm_mog2_clear(&kernel);
+    frames_free(&src);
+    frames_free(&dst);
+}
+
+static void test_mog2_formats(gconstpointer data)
+{
+    static const char *const formats[] = {"GRAY8", "BGR", "xRGB", "NV12", "I420"};
+    static const int sizes[][2] = {{1, 1}, {67, 35}, {130, 18}};
+    CmMog2Settings settings = cm_mog2_defaults;
+    settings.learning_rate = 0.05;
+    settings.output = GPOINTER_TO_INT(data);
+    for (int f = 0; f < CM_COUNT(formats); f++) {
+        for (int s = 0; s < CM_COUNT(sizes); s++) {
+            settings.color_space = s == 2 ? CM_MOG2_LUMA : CM_MOG2_RGB;
+            const char *mask = s == 1 ? "GRAY8 in NV12" : "GRAY8";
+            check_mog2(&settings, layout_of(formats[f], sizes[s][0], sizes[s][1]),
+                       settings.output == CM_MOG2_MASK ? mask : NULL, f % 2 ? ALIGNED : UNALIGNED);
+        }
+    }
+}
+
+static void test_mog2_settings(gconstpointer unused)
+{
+    static const struct {
+        double rate, reduction, ratio;
+        int modes;
+    } cases[] = {
+        {-1, 0.05, 0.9, 5},  {0, 0.05, 0.9, 5},    {1, 0.05, 0.9, 5},   {0.5, 0.3, 0.6, 5},
+        {0.97, 0.9, 0.9, 5}, {0.002, 0, 0, 5},     {0.1, 0.05, 0.9, 1}, {0.1, 0.05, 1, 3},
+        {0.05, 0.01, 0.9, 7}, {0.02, 0, 0.95, 16},
+    };
+    for (int i = 0; i < CM_COUNT(cases); i++) {
+        CmMog2Settings settings = cm_mog2_defaults;
+        settings.learning_rate = cases[i].rate;
+        settings.complexity_reduction = cases[i].reduction;
+        settings.background_ratio = cases[i].ratio;
+        settings.n_mixtures = cases[i].modes;
+        settings.detect_shadows = i % 4 != 3;
+        check_mog2(&settings, layout_of("BGR", 97, 21), "GRAY8", ALIGNED);
+        check_mog2(&settings, layout_of("GRAY8", 97, 21), "GRAY8", ALIGNED);
+    }
+}
+
+static void skip(gconstpointer unused)
+{
+    g_test_skip(fixture_error.text);
+}
+
+static void add(const char *path, gconstpointer data, GTestDataFunc test)
+{
+    g_test_add_data_func(path, data, gpu.device ? test : skip);
+}
+
+int main(int argc, char **argv)
+{
+    static const CmScaleSettings nearest = {CM_SCALE_NEAREST}, bilinear = {CM_SCALE_BILINEAR},
+                                 antialiased = {CM_SCALE_BILINEAR, true};
+    g_test_init(&argc, &argv, NULL);
+    cpu = cm_device_new_cpu(&fixture_error);
+    MUST(cpu);
+    const bool have_gpu = gpu_open(&gpu);
+
+    add("/scale/nearest", &nearest, test_scale);
+    add("/scale/bilinear", &bilinear, test_scale);
+    add("/scale/bilinear-antialias", &antialiased, test_scale);
+    add("/mog2/mask", GINT_TO_POINTER(CM_MOG2_MASK), test_mog2_formats);
+    add("/mog2/background", GINT_TO_POINTER(CM_MOG2_BACKGROUND), test_mog2_formats);
+    add("/mog2/foreground", GINT_TO_POINTER(CM_MOG2_FOREGROUND), test_mog2_formats);
+    add("/mog2/settings", NULL, test_mog2_settings);
+    const int status = g_test_run();
+
+    if (have_gpu)
+        gpu_close(&gpu);
+    cpu->ops->destroy(cpu);
+    return status;
+}

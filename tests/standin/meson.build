@@ -1,0 +1,7 @@
+shared_library(
+  'cuda',
+  ['resources.c', 'streams.c', 'unsupported.c'],
+  soversion: 1,
+  c_args: '-Wno-missing-prototypes',
+  dependencies: kernels_dep,
+)

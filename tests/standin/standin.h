@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A stand-in for libcuda.so.1, for testing the CUDA back end without a GPU.
+ *
+ * It has two devices. Device memory is heap memory, and a launch runs the kernel's twin. Queued work
+ * runs as late as it may: only when something waits for it. So a missing event or an early release
+ * gives wrong bytes on every run. It says nothing about the kernels or about speed. */
+#pragma once
+
+typedef enum {
+    /* What exists now. */
+    STANDIN_CONTEXTS,
+    STANDIN_MODULES,
+    STANDIN_STREAMS,
+    STANDIN_EVENTS,
+    STANDIN_DEVICE_BYTES,
+    STANDIN_PINNED_BYTES,
+    STANDIN_N_RESOURCES,
+
+    /* Totals. */
+    STANDIN_ALLOCATIONS = STANDIN_N_RESOURCES, /* of any resource */
+    STANDIN_LAUNCHES,
+    STANDIN_BYTES_TO_DEVICE,
+    STANDIN_BYTES_TO_HOST,
+    STANDIN_MISUSES, /* the default stream, a wait for the device, a spinning event, no context */
+    STANDIN_N_COUNTERS,
+} StandinCounter;
+
+/* Tests find this with dlsym under the name "standin". */
+typedef struct {
+    long (*count)(StandinCounter counter);
+
+    /* Makes the n-th call from now fail, counting from 1 and leaving out calls that give things
+     * back. 0 cancels. */
+    void (*fail_call)(long n);
+
+    /* The name of the call that was made to fail, or NULL if none has yet. */
+    const char *(*failed_call)(void);
+
+    /* Refuses allocations that would take device memory above `bytes`. 0 lifts the limit. */
+    void (*limit_memory)(long bytes);
+} Standin;
