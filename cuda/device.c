@@ -18,8 +18,9 @@ bool cm_block_resize(CmDevice *device, CmBlock *block, size_t bytes, CmError *er
 
 void cm_block_clear(CmDevice *device, CmBlock *block)
 {
-    if (block->data)
-        device->ops->release(device, block->data);
+    if (!block->data)
+        return;
+    device->ops->release(device, block->data);
     device->bytes_held -= block->size;
     *block = (CmBlock){0};
 }

@@ -58,6 +58,16 @@ CmPlaneSize cm_plane_size(const CmLayout *layout, int plane)
                          .row_bytes = width * component->step};
 }
 
+size_t cm_picture_bytes(const CmLayout *layout)
+{
+    size_t bytes = 0;
+    for (int plane = 0; plane < layout->format->n_planes; plane++) {
+        const CmPlaneSize size = cm_plane_size(layout, plane);
+        bytes += (size_t)size.row_bytes * size.height;
+    }
+    return bytes;
+}
+
 bool cm_layout_equal(const CmLayout *a, const CmLayout *b)
 {
     if (a->format != b->format || a->width != b->width || a->height != b->height)

@@ -57,6 +57,7 @@ const CmFormat *cm_format_nth(int index);
 const CmFormat *cm_format_find(const char *name);
 
 CmPlaneSize cm_plane_size(const CmLayout *layout, int plane);
+size_t cm_picture_bytes(const CmLayout *layout); /* without any padding */
 bool cm_layout_equal(const CmLayout *a, const CmLayout *b);
 
 /* Lays the planes out one after another from `base`, with pitches that suit the kernels.

@@ -5,6 +5,7 @@
 
 #include "device.h"
 #include "port.h"
+#include "stats.h"
 
 /* One frame on its way through an element. Jobs are reused, and back ends extend the struct. */
 typedef struct {
@@ -73,7 +74,8 @@ struct GstCmBackend {
     /* Set by the element after opening. */
     const GstCmPort *in, *out;
     GstCmProcess *process;
-    gpointer element;
+    GstElement *element;
+    GstCmStats *stats;
 };
 
 GstCmBackend *gst_cm_cpu_backend_open(CmError *error);

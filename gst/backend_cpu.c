@@ -55,6 +55,17 @@ static bool cpu_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *e
     return true;
 }
 
+static bool cpu_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
+{
+    const GstClockTime start = gst_util_get_timestamp();
+    const bool done = gst_cm_backend_process(backend, batch, error);
+    if (backend->stats->timing) {
+        gst_cm_stats_add_since(backend->stats, GST_CM_STAT_KERNEL_TIME, start);
+        gst_cm_stats_add(backend->stats, GST_CM_STAT_TIMED_FRAMES, batch->count);
+    }
+    return done;
+}
+
 static void cpu_clear_job(GstCmBackend *backend, GstCmJob *job)
 {
 }
@@ -78,7 +89,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
         .new_output_pool = cpu_new_output_pool,
         .accept = cpu_accept,
         .begin = cpu_begin,
-        .finish = gst_cm_backend_process,
+        .finish = cpu_finish,
         .quiesce = do_nothing,
         .clear_job = cpu_clear_job,
         .close = cpu_close,

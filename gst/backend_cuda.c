@@ -4,7 +4,12 @@
  * has finished it. */
 #include "backend_cuda.h"
 
+#include "cudatrace.h"
+
 #include <string.h>
+
+/* On output memory whose size is in `pool_bytes`. GstCudaMemory uses the lowest custom bits. */
+#define MEMORY_FLAG_COUNTED (GST_MEMORY_FLAG_LAST << 8)
 
 typedef struct {
     GstCmBackend parent;
@@ -12,6 +17,7 @@ typedef struct {
     CUstream upload, work, download;
     GstCmConsumer consumer; /* of output in CUDA memory */
     CUevent handover;       /* recorded on one stream and at once waited for by another */
+    size_t pool_bytes;
 } CudaBackend;
 
 /* A job's own memory is made when it first needs it, and then kept. */
@@ -21,8 +27,10 @@ typedef struct {
     CUevent input_ready;   /* recorded on that stream */
     CUevent done;          /* for the batch that this job ends */
     uint8_t *pinned_input; /* a copy of input that is not pinned itself */
-    uint8_t *device_input, *device_output;
+    CmBlock device_input, device_output;
     CmImage host_output;
+    GstCmTimer upload_timer;
+    GstCmTimer kernel_timer, download_timer; /* for the batch that this job ends */
 } CudaJob;
 
 static bool cuda_enter(GstCmBackend *backend, CmError *error)
@@ -33,6 +41,24 @@ static bool cuda_enter(GstCmBackend *backend, CmError *error)
 static void cuda_leave(GstCmBackend *backend)
 {
     gst_cm_cuda_pop();
+}
+
+/* Enters the context, and shows profilers the element's name with the step inside it. The name cannot
+ * change while the element is in a pipeline. */
+static bool begin_step(CudaBackend *self, const char *step, CmError *error)
+{
+    if (!cuda_enter(&self->parent, error))
+        return false;
+    gst_cm_range_push(GST_OBJECT_NAME(self->parent.element));
+    gst_cm_range_push(step);
+    return true;
+}
+
+static void end_step(CudaBackend *self)
+{
+    gst_cm_range_pop();
+    gst_cm_range_pop();
+    cuda_leave(&self->parent);
 }
 
 /* Not ordered against the default stream, whatever the application does there. */
@@ -56,13 +82,11 @@ static bool order(CudaBackend *self, CUstream earlier, CUstream later, CmError *
            CM_CU(error, StreamWaitEvent, later, self->handover, 0);
 }
 
-static bool ensure_device_image(CudaBackend *self, const CmLayout *layout, uint8_t **memory,
+static bool ensure_device_image(CudaBackend *self, const CmLayout *layout, CmBlock *block,
                                 CmImage *image, CmError *error)
 {
-    CmDevice *device = self->parent.device;
-    if (!*memory)
-        *memory = device->ops->allocate(device, cm_image_pack(layout, NULL, NULL), error);
-    return *memory && cm_image_pack(layout, *memory, image);
+    return cm_block_resize(self->parent.device, block, cm_image_pack(layout, NULL, NULL), error) &&
+           cm_image_pack(layout, block->data, image);
 }
 
 static gboolean cuda_reaches(GstCmBackend *backend, GstBuffer *input)
@@ -85,6 +109,7 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
 {
     CudaBackend *self = (CudaBackend *)backend;
     gst_clear_cuda_stream(&self->consumer.stream);
+    self->pool_bytes = 0;
     /* With a download to overlap, the next batch starts before this one is done. Otherwise waiting
      * is better: the frames that arrive meanwhile share one launch. */
     backend->max_batches = backend->out->cuda ? 1 : 2;
@@ -138,7 +163,9 @@ static bool pin(CudaBackend *self, CudaJob *job, CmImage *image, CmError *error)
         return false;
     CmImage pinned;
     cm_image_pack(layout, job->pinned_input, &pinned);
+    const GstClockTime start = gst_util_get_timestamp();
     cm_image_copy(layout, image, &pinned);
+    gst_cm_stats_add_since(self->parent.stats, GST_CM_STAT_STAGING_TIME, start);
     *image = pinned;
     return true;
 }
@@ -154,7 +181,10 @@ static bool accept_host_input(CudaBackend *self, CudaJob *job, CmError *error)
         !ensure_stream(&self->upload, error))
         return false;
     job->input_stream = self->upload;
-    return gst_cm_copy_async(&in->layout, &host, &job->parent.src, TRUE, self->upload, error);
+    gst_cm_stats_add(self->parent.stats, GST_CM_STAT_BYTES_FROM_HOST, cm_picture_bytes(&in->layout));
+    return gst_cm_timer_start(&job->upload_timer, self->parent.stats->timing, self->upload, error) &&
+           gst_cm_copy_async(&in->layout, &host, &job->parent.src, TRUE, self->upload, error) &&
+           gst_cm_timer_stop(&job->upload_timer, self->upload, error);
 }
 
 static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
@@ -166,8 +196,12 @@ static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
                                &job->host_output, error) &&
                ensure_device_image(self, &out->layout, &job->device_output, &job->parent.dst, error);
 
+    GstMemory *memory = gst_buffer_peek_memory(buffer, 0);
+    if (!GST_MEMORY_FLAG_IS_SET(memory, MEMORY_FLAG_COUNTED))
+        self->pool_bytes += memory->maxsize;
+    GST_MINI_OBJECT_FLAG_SET(memory, MEMORY_FLAG_COUNTED);
     /* What a consumer wrote from the CPU in the buffer's last life is not worth uploading. */
-    GST_MEMORY_FLAG_UNSET(gst_buffer_peek_memory(buffer, 0), GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD);
+    GST_MEMORY_FLAG_UNSET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD);
     return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE | GST_MAP_CUDA,
                            &job->parent.output_frame, &job->parent.dst, error);
 }
@@ -176,15 +210,18 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
 {
     CudaBackend *self = (CudaBackend *)backend;
     CudaJob *job = (CudaJob *)base_job;
-    if (!cuda_enter(backend, error))
+    if (!begin_step(self, "accept", error))
         return false;
     job->input_stream = NULL;
+    job->upload_timer.running = false;
     const bool accepted =
         (gst_cm_cuda_context_of(base_job->input) ? accept_cuda_input(self, job, error)
                                                  : accept_host_input(self, job, error)) &&
         (!job->input_stream || record(&job->input_ready, job->input_stream, error)) &&
         accept_output(self, job, error);
-    cuda_leave(backend);
+    end_step(self);
+    gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
+                     backend->device->bytes_held + self->pool_bytes);
     return accepted;
 }
 
@@ -213,39 +250,71 @@ static bool wait_for_readers(CudaBackend *self, CmError *error)
            order(self, gst_cuda_stream_get_handle(self->consumer.stream), self->work, error);
 }
 
+static CudaJob *last_job(const GstCmBatch *batch)
+{
+    return job_at(batch, batch->count - 1);
+}
+
+static bool run_kernels(CudaBackend *self, const GstCmBatch *batch, CmError *error)
+{
+    GstCmTimer *timer = &last_job(batch)->kernel_timer;
+    return gst_cm_timer_start(timer, self->parent.stats->timing, self->work, error) &&
+           gst_cm_backend_process(&self->parent, batch, error) &&
+           gst_cm_timer_stop(timer, self->work, error);
+}
+
 static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
 {
     const GstCmPort *out = self->parent.out;
-    CUevent *done = &job_at(batch, batch->count - 1)->done;
+    CudaJob *last = last_job(batch);
     if (out->cuda)
-        return record(done, self->work, error);
+        return record(&last->done, self->work, error);
 
-    if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error))
+    if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error) ||
+        !gst_cm_timer_start(&last->download_timer, last->kernel_timer.running, self->download, error))
         return false;
     for (int i = 0; i < batch->count; i++)
         if (!gst_cm_copy_async(&out->layout, &batch->job[i]->dst, &job_at(batch, i)->host_output,
                                FALSE, self->download, error))
             return false;
-    return record(done, self->download, error);
+    gst_cm_stats_add(self->parent.stats, GST_CM_STAT_BYTES_TO_HOST,
+                     batch->count * cm_picture_bytes(&out->layout));
+    return gst_cm_timer_stop(&last->download_timer, self->download, error) &&
+           record(&last->done, self->download, error);
 }
 
 static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
     CudaBackend *self = (CudaBackend *)backend;
-    if (!cuda_enter(backend, error))
+    if (!begin_step(self, "launch", error))
         return false;
     const bool begun = wait_for_inputs(self, batch, error) && wait_for_readers(self, error) &&
-                       gst_cm_backend_process(backend, batch, error) && deliver(self, batch, error);
-    cuda_leave(backend);
+                       run_kernels(self, batch, error) && deliver(self, batch, error);
+    end_step(self);
     return begun;
+}
+
+static bool collect_times(GstCmStats *stats, const GstCmBatch *batch, CmError *error)
+{
+    CudaJob *last = last_job(batch);
+    if (last->kernel_timer.running)
+        gst_cm_stats_add(stats, GST_CM_STAT_TIMED_FRAMES, batch->count);
+    for (int i = 0; i < batch->count; i++)
+        if (!gst_cm_timer_collect(&job_at(batch, i)->upload_timer, stats, GST_CM_STAT_UPLOAD_TIME,
+                                  error))
+            return false;
+    return gst_cm_timer_collect(&last->kernel_timer, stats, GST_CM_STAT_KERNEL_TIME, error) &&
+           gst_cm_timer_collect(&last->download_timer, stats, GST_CM_STAT_DOWNLOAD_TIME, error);
 }
 
 static bool cuda_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
-    if (!cuda_enter(backend, error))
+    CudaBackend *self = (CudaBackend *)backend;
+    if (!begin_step(self, "wait", error))
         return false;
-    const bool finished = CM_CU(error, EventSynchronize, job_at(batch, batch->count - 1)->done);
-    cuda_leave(backend);
+    const bool finished = CM_CU(error, EventSynchronize, last_job(batch)->done) &&
+                          collect_times(backend->stats, batch, error);
+    end_step(self);
 
     for (int i = 0; backend->out->cuda && i < batch->count; i++)
         GST_MEMORY_FLAG_UNSET(gst_buffer_peek_memory(batch->job[i]->output, 0),
@@ -290,10 +359,11 @@ static void free_job_resources(CudaBackend *self, CudaJob *job)
         CM_CU_CLEANUP(EventDestroy, job->done);
     if (job->pinned_input)
         gst_cm_pinned_source.release(GST_OBJECT(self->context), job->pinned_input);
-    if (job->device_input)
-        device->ops->release(device, job->device_input);
-    if (job->device_output)
-        device->ops->release(device, job->device_output);
+    cm_block_clear(device, &job->device_input);
+    cm_block_clear(device, &job->device_output);
+    gst_cm_timer_clear(&job->upload_timer);
+    gst_cm_timer_clear(&job->kernel_timer);
+    gst_cm_timer_clear(&job->download_timer);
 }
 
 static void cuda_clear_job(GstCmBackend *backend, GstCmJob *job)

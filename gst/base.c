@@ -14,6 +14,8 @@ enum {
     PROP_BACKEND,
     PROP_ACTIVE_BACKEND,
     PROP_DEVICE_ID,
+    PROP_STATS,
+    PROP_MEASURE_GPU_TIME,
 };
 
 G_DEFINE_ABSTRACT_TYPE(GstCmBase, gst_cm_base, GST_TYPE_ELEMENT)
@@ -44,6 +46,9 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     case PROP_DEVICE_ID:
         self->device_id = g_value_get_int(value);
         break;
+    case PROP_MEASURE_GPU_TIME:
+        self->stats.timing = g_value_get_boolean(value);
+        break;
     default:
         G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
     }
@@ -66,6 +71,12 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
         break;
     case PROP_DEVICE_ID:
         g_value_set_int(value, self->device_id);
+        break;
+    case PROP_STATS:
+        g_value_take_boxed(value, gst_cm_stats_describe(&self->stats));
+        break;
+    case PROP_MEASURE_GPU_TIME:
+        g_value_set_boolean(value, self->stats.timing);
         break;
     default:
         G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
@@ -137,7 +148,8 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->in = &self->in;
     backend->out = &self->out;
     backend->process = GST_CM_BASE_GET_CLASS(self)->process;
-    backend->element = self;
+    backend->element = GST_ELEMENT(self);
+    backend->stats = &self->stats;
     self->backend = self->flight.backend = backend;
 }
 
@@ -163,6 +175,7 @@ static void close_backend(GstCmBase *self)
     if (entered)
         backend->ops->leave(backend);
     backend->ops->close(backend);
+    gst_cm_stats_set(&self->stats, GST_CM_STAT_GPU_MEMORY, 0);
     self->backend = self->flight.backend = NULL;
 }
 
@@ -185,6 +198,7 @@ static gboolean start(GstCmBase *self)
         gst_cm_post_error(GST_ELEMENT(self), &error);
         return FALSE;
     }
+    gst_cm_stats_reset(&self->stats);
     use_backend(self, backend);
     set_active_backend(self, backend->ops->uses_cuda ? GST_CM_BACKEND_CUDA : GST_CM_BACKEND_CPU);
     return TRUE;
@@ -276,6 +290,17 @@ static void install_properties(GObjectClass *klass)
         g_param_spec_int("cuda-device-id", "CUDA device ID",
                          "The GPU to use; -1 follows the neighbouring elements", -1, G_MAXINT, -1,
                          when_stopped));
+    g_object_class_install_property(
+        klass, PROP_STATS,
+        g_param_spec_boxed("stats", "Statistics",
+                           "Frames, waits, copies and memory since the element started; times are "
+                           "in nanoseconds",
+                           GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS));
+    g_object_class_install_property(
+        klass, PROP_MEASURE_GPU_TIME,
+        g_param_spec_boolean("measure-gpu-time", "Measure GPU time",
+                             "Time kernels and copies for stats, at the cost of some driver calls",
+                             FALSE, GST_CM_PARAM_LIVE));
 }
 
 static void gst_cm_base_class_init(GstCmBaseClass *klass)
@@ -304,5 +329,5 @@ static void gst_cm_base_init(GstCmBase *self)
     self->queue_depth = DEFAULT_QUEUE_DEPTH;
     self->device_id = -1;
     gst_cm_base_init_pads(self);
-    gst_cm_flight_init(&self->flight, GST_ELEMENT(self), self->srcpad);
+    gst_cm_flight_init(&self->flight, GST_ELEMENT(self), self->srcpad, &self->stats);
 }

@@ -33,6 +33,8 @@ typedef struct {
     gboolean configured;
     gboolean allocation_answered;
     GstCmFlight flight;
+
+    GstCmStats stats;
 } GstCmBase;
 
 typedef struct {

@@ -19,11 +19,11 @@ typedef struct {
     gboolean reset_asked;
     CmMog2Settings latched;
     CmMog2 mog2;
-} GstCmMog2;
+} GstCudaMog2;
 
-typedef GstCmBaseClass GstCmMog2Class;
+typedef GstCmBaseClass GstCudaMog2Class;
 
-G_DEFINE_TYPE(GstCmMog2, gst_cm_mog2, gst_cm_base_get_type())
+G_DEFINE_TYPE(GstCudaMog2, gst_cm_mog2, gst_cm_base_get_type())
 
 static const GEnumValue color_spaces[] = {
     {CM_MOG2_RGB, "Red, green and blue; YUV is converted by its caps' matrix and range", "rgb"},
@@ -89,19 +89,19 @@ static bool converts_to_picture(const CmFormat *in, const CmFormat *out)
 
 static GstCmRules get_rules(GstCmBase *base)
 {
-    const gboolean mask = ((GstCmMog2 *)base)->properties.output == CM_MOG2_MASK;
+    const gboolean mask = ((GstCudaMog2 *)base)->properties.output == CM_MOG2_MASK;
     return (GstCmRules){.converts = mask ? converts_to_mask : converts_to_picture,
                         .max_side = CM_MOG2_MAX_SIDE};
 }
 
 static void restart(GstCmBase *base)
 {
-    cm_mog2_restart(&((GstCmMog2 *)base)->mog2);
+    cm_mog2_restart(&((GstCudaMog2 *)base)->mog2);
 }
 
 static void latch(GstCmBase *base)
 {
-    GstCmMog2 *self = (GstCmMog2 *)base;
+    GstCudaMog2 *self = (GstCudaMog2 *)base;
     self->latched = self->properties;
     if (self->reset_asked)
         restart(base);
@@ -110,7 +110,7 @@ static void latch(GstCmBase *base)
 
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 {
-    GstCmMog2 *self = (GstCmMog2 *)base;
+    GstCudaMog2 *self = (GstCudaMog2 *)base;
     self->mog2.device = device;
     return cm_mog2_configure(&self->mog2, &self->latched, &base->in.layout, &base->out.layout,
                              error);
@@ -119,24 +119,24 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 static bool process(gpointer element, const CmImage *src, const CmImage *dst, int count,
                     CmError *error)
 {
-    return cm_mog2_process(&((GstCmMog2 *)element)->mog2, src, dst, count, error);
+    return cm_mog2_process(&((GstCudaMog2 *)element)->mog2, src, dst, count, error);
 }
 
 static void release(GstCmBase *base)
 {
-    cm_mog2_clear(&((GstCmMog2 *)base)->mog2);
+    cm_mog2_clear(&((GstCudaMog2 *)base)->mog2);
 }
 
-static void on_reset(GstCmMog2 *self)
+static void on_reset(GstCudaMog2 *self)
 {
     GST_OBJECT_LOCK(self);
     self->reset_asked = self->parent.settings_changed = TRUE;
     GST_OBJECT_UNLOCK(self);
 }
 
-static void gst_cm_mog2_class_init(GstCmMog2Class *klass)
+static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
 {
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCmMog2, properties),
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCudaMog2, properties),
                             &cm_mog2_defaults);
 
     /* Makes the next frame that arrives the model's first. */
@@ -157,7 +157,7 @@ static void gst_cm_mog2_class_init(GstCmMog2Class *klass)
     klass->flushed = restart;
 }
 
-static void gst_cm_mog2_init(GstCmMog2 *self)
+static void gst_cm_mog2_init(GstCudaMog2 *self)
 {
     self->properties = cm_mog2_defaults;
 }

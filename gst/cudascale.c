@@ -31,13 +31,13 @@ typedef struct {
     gboolean divides;
 } GstCmScaleClass;
 
-typedef GstCmScale GstCmUpscale, GstCmDownscale;
-typedef GstCmScaleClass GstCmUpscaleClass, GstCmDownscaleClass;
+typedef GstCmScale GstCudaUpscale, GstCudaDownscale;
+typedef GstCmScaleClass GstCudaUpscaleClass, GstCudaDownscaleClass;
 
 GType gst_cm_scale_get_type(void);
 G_DEFINE_ABSTRACT_TYPE(GstCmScale, gst_cm_scale, gst_cm_base_get_type())
-G_DEFINE_TYPE(GstCmUpscale, gst_cm_upscale, gst_cm_scale_get_type())
-G_DEFINE_TYPE(GstCmDownscale, gst_cm_downscale, gst_cm_scale_get_type())
+G_DEFINE_TYPE(GstCudaUpscale, gst_cm_upscale, gst_cm_scale_get_type())
+G_DEFINE_TYPE(GstCudaDownscale, gst_cm_downscale, gst_cm_scale_get_type())
 
 static const Settings defaults = {.scale = {.method = CM_SCALE_BILINEAR, .antialias = true}};
 
@@ -119,18 +119,18 @@ static void gst_cm_scale_init(GstCmScale *self)
     self->properties = defaults;
 }
 
-static void gst_cm_upscale_class_init(GstCmUpscaleClass *klass)
+static void gst_cm_upscale_class_init(GstCudaUpscaleClass *klass)
 {
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "CUDA upscaler", "Filter/Converter/Video/Scaler/Hardware",
         "Resizes video on an NVIDIA GPU or the CPU; factor enlarges", GST_CM_AUTHOR);
 }
 
-static void gst_cm_upscale_init(GstCmUpscale *self)
+static void gst_cm_upscale_init(GstCudaUpscale *self)
 {
 }
 
-static void gst_cm_downscale_class_init(GstCmDownscaleClass *klass)
+static void gst_cm_downscale_class_init(GstCudaDownscaleClass *klass)
 {
     klass->divides = TRUE;
     gst_element_class_set_static_metadata(
@@ -138,6 +138,6 @@ static void gst_cm_downscale_class_init(GstCmDownscaleClass *klass)
         "Resizes video on an NVIDIA GPU or the CPU; factor shrinks", GST_CM_AUTHOR);
 }
 
-static void gst_cm_downscale_init(GstCmDownscale *self)
+static void gst_cm_downscale_init(GstCudaDownscale *self)
 {
 }

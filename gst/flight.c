@@ -3,9 +3,9 @@
 
 #include "log.h"
 
-void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad)
+void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats)
 {
-    *flight = (GstCmFlight){.element = element, .srcpad = srcpad, .depth = 1, .flushing = TRUE};
+    *flight = (GstCmFlight){.element = element, .srcpad = srcpad, .stats = stats, .depth = 1, .flushing = TRUE};
     g_mutex_init(&flight->lock);
     g_cond_init(&flight->work);
     g_cond_init(&flight->progress);
@@ -84,7 +84,7 @@ static void release_input(GstCmJob *job)
 static GstBuffer *retire(GstCmFlight *flight, GstCmJob *job)
 {
     g_queue_push_head_link(&flight->spare, &job->link);
-    flight->in_flight--;
+    gst_cm_stats_set(flight->stats, GST_CM_STAT_IN_FLIGHT, --flight->in_flight);
     g_cond_signal(&flight->progress);
     return g_steal_pointer(&job->output);
 }
@@ -135,6 +135,10 @@ static bool begin_waiting(GstCmFlight *flight, CmError *error)
 
 static void push_batch(GstCmFlight *flight, const GstCmBatch *batch)
 {
+    gst_cm_stats_add(flight->stats, GST_CM_STAT_FRAMES, batch->count);
+    gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHED_FRAMES, batch->count);
+    gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHES, 1);
+    const GstClockTime start = gst_util_get_timestamp();
     g_mutex_lock(&flight->lock);
     flight->pushing = TRUE;
     for (int i = 0; i < batch->count; i++) {
@@ -149,6 +153,10 @@ static void push_batch(GstCmFlight *flight, const GstCmBatch *batch)
         }
     }
     flight->pushing = FALSE;
+    const GstClockTime end = gst_util_get_timestamp();
+    gst_cm_stats_add(flight->stats, GST_CM_STAT_DOWNSTREAM_WAIT, end - start);
+    if (flight->in_flight == 0)
+        flight->idle_since = end;
     g_cond_signal(&flight->progress);
     g_mutex_unlock(&flight->lock);
 }
@@ -207,7 +215,10 @@ static GstCmJob *take_job(GstCmFlight *flight)
 {
     g_mutex_lock(&flight->lock);
     GstCmJob *job = pop_job(&flight->spare);
-    flight->in_flight++;
+    gst_cm_stats_set(flight->stats, GST_CM_STAT_IN_FLIGHT, ++flight->in_flight);
+    if (flight->idle_since)
+        gst_cm_stats_add_since(flight->stats, GST_CM_STAT_INPUT_WAIT, flight->idle_since);
+    flight->idle_since = 0;
     g_mutex_unlock(&flight->lock);
     if (!job) {
         job = g_malloc0(flight->backend->ops->job_size);
@@ -323,6 +334,7 @@ void gst_cm_flight_resume(GstCmFlight *flight)
     g_mutex_lock(&flight->lock);
     flight->flushing = flight->failed = flight->error_posted = FALSE;
     flight->flow = GST_FLOW_OK;
+    flight->idle_since = 0;
     g_mutex_unlock(&flight->lock);
 }
 

@@ -11,6 +11,7 @@
 typedef struct {
     GstElement *element;
     GstPad *srcpad;
+    GstCmStats *stats;
 
     /* Changed only by the streaming thread, with no frame in flight. */
     GstCmBackend *backend;
@@ -22,6 +23,7 @@ typedef struct {
     GQueue waiting; /* accepted, not yet begun */
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
     guint in_flight;
+    GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
     gboolean pushing, task_started, flushing, failed, error_posted;
     GstFlowReturn flow;  /* of the latest push */
     gboolean flow_told;  /* upstream has been given that */
@@ -31,7 +33,7 @@ typedef struct {
     int n_begun;
 } GstCmFlight;
 
-void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad);
+void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats);
 void gst_cm_flight_clear(GstCmFlight *flight);
 
 /* Waits until there is room for one more frame. */

@@ -11,10 +11,11 @@ plugin_sources = files(
   'plugin.c',
   'port.c',
   'settings.c',
+  'stats.c',
   'stream.c',
 )
 if have_cuda
-  plugin_sources += files('backend_cuda.c', 'context.c', 'cudamemory.c')
+  plugin_sources += files('backend_cuda.c', 'context.c', 'cudamemory.c', 'cudatrace.c')
 else
   plugin_sources += files('context_none.c')
 endif

@@ -157,8 +157,10 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
         flow = gst_cm_flight_wait_for_room(&self->flight);
     if (flow != GST_FLOW_OK)
         return flow;
-    if (self->passthrough)
+    if (self->passthrough) {
+        gst_cm_stats_add(&self->stats, GST_CM_STAT_FRAMES, 1);
         return gst_pad_push(self->srcpad, g_steal_pointer(&input));
+    }
 
     GstBuffer *output = NULL;
     if (gst_buffer_pool_acquire_buffer(self->pool, &output, NULL) != GST_FLOW_OK)
