@@ -35,6 +35,13 @@ logged() {
     die "this failed: $*"
 }
 
+# Prints the path, in the user's cache, for the kind of thing $1 with the contents $2.
+cache_folder() {
+    local cache=${XDG_CACHE_HOME:-$HOME/.cache}/gst-cuda-motion
+    mkdir -p "$cache"
+    echo "$cache/$1-$(cksum <<<"$2" | cut -d' ' -f1)"
+}
+
 # The minor version of the system's GStreamer, or 0.
 system_minor() {
     local version
@@ -92,11 +99,10 @@ make_private() {
     tool=$(conda_tool) || die "a private GStreamer needs micromamba, mamba or conda"
     have cc || packages+=(c-compiler)
     # CUDA 12 rather than 13, because its kernels also run on older drivers.
-    have_nvcc || packages+=(cuda-nvcc=12.9 cuda-cudart-dev=12.9)
+    have_nvcc || packages+=(cuda-nvcc=12.9 cuda-cudart-dev=12.9 cuda-nvtx-dev=12.9)
 
     local prefix
-    prefix=${XDG_CACHE_HOME:-$HOME/.cache}/gst-cuda-motion/env-$(cksum <<<"${packages[*]}" | cut -d' ' -f1)
-    mkdir -p "${prefix%/*}"
+    prefix=$(cache_folder env "${packages[*]}")
     (
         flock 8
         [[ -f $prefix/complete ]] && exit

@@ -1,0 +1,50 @@
+gst_check_dep = dependency('gstreamer-check-1.0', required: get_option('tests'), include_type: 'system')
+if not gst_check_dep.found()
+  subdir_done()
+endif
+
+gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
+
+element_tests = files(
+  'elements/flow.c',
+  'elements/main.c',
+  'elements/mog2.c',
+  'elements/rig.c',
+  'elements/scale.c',
+)
+
+if have_cuda
+  subdir('standin')
+  element_tests += files('elements/cuda.c')
+
+  fixture_dep = declare_dependency(
+    sources: 'kernels/fixture.c',
+    include_directories: 'kernels',
+    dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
+  )
+  check_kernels = executable('check-kernels', 'kernels/check_kernels.c', dependencies: fixture_dep)
+  test('kernels', check_kernels, protocol: 'tap', timeout: 600)
+  executable('bench-kernels', 'benchmarks/bench_kernels.c', dependencies: fixture_dep)
+endif
+
+check_elements = executable(
+  'check-elements',
+  element_tests,
+  include_directories: '../gst',
+  dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, cc.find_library('dl', required: false)],
+)
+test(
+  'elements',
+  check_elements,
+  protocol: 'tap',
+  timeout: 600,
+  depends: plugin,
+  env: {'GST_PLUGIN_PATH': meson.project_build_root() / 'gst'},
+)
+
+executable(
+  'bench-pipeline',
+  'benchmarks/bench_pipeline.c',
+  include_directories: '../gst',
+  dependencies: [gst_video_dep, gst_app_dep, gst_cuda_dep, kernels_dep],
+)

@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Times kernels with CUDA events, and prints one JSON object for each case on the command line.
+ *
+ *   bench-kernels REPEATS CASE...
+ *
+ *   copy
+ *   scale:FORMAT:WxH:FORMAT:WxH:METHOD:ANTIALIAS
+ *   mog2:FORMAT:WxH:FILE:WxH:FRAMES_PER_LAUNCH   FILE has raw frames, which are scaled first
+ *   mog2-worst:FORMAT:WxH:FRAMES_PER_LAUNCH
+ *
+ * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
+#include "fixture.h"
+#include "mog2.h"
+#include "scale.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Frames are rotated through this much memory, several times the largest cache. */
+#define ROTATION_BYTES ((size_t)512 << 20)
+#define LAUNCHES_PER_SAMPLE 48
+
+static Gpu gpu;
+static int repeats;
+static CUevent start_event, stop_event;
+static CmBlock ballast;
+
+typedef struct {
+    CmLayout layout;
+    CmBlock memory;
+    size_t frame_bytes;
+    int count;
+} Ring;
+
+static Ring ring_new(CmLayout layout, int count)
+{
+    Ring ring = {.layout = layout, .count = count};
+    ring.frame_bytes = cm_align(cm_image_pack(&layout, NULL, NULL), 512);
+    MUST(cm_block_resize(gpu.device, &ring.memory, ring.frame_bytes * count, &fixture_error));
+    return ring;
+}
+
+static int rotation_count(const CmLayout *layout)
+{
+    return cm_clamp((int)(ROTATION_BYTES / cm_image_pack(layout, NULL, NULL)), 2, 1024);
+}
+
+static CmImage ring_image(const Ring *ring, int index)
+{
+    CmImage image;
+    cm_image_pack(&ring->layout, ring->memory.data + index % ring->count * ring->frame_bytes, &image);
+    return image;
+}
+
+static void ring_write(Ring *ring, int index, const void *host)
+{
+    MUST(gpu.device->ops->write(gpu.device, ring_image(ring, index).data[0], host,
+                                cm_image_pack(&ring->layout, NULL, NULL), &fixture_error));
+}
+
+static void copy_on_device(const uint8_t *from, uint8_t *to, size_t bytes)
+{
+    MUST_CU(MemcpyDtoDAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, gpu.stream);
+}
+
+static void copy_ballast(void)
+{
+    copy_on_device(ballast.data, ballast.data + ballast.size / 2, ballast.size / 2);
+}
+
+static void start_timing(void)
+{
+    copy_ballast();
+    MUST_CU(EventRecord, start_event, gpu.stream);
+}
+
+/* Returns microseconds. */
+static double stop_timing(void)
+{
+    float milliseconds = 0;
+    MUST_CU(EventRecord, stop_event, gpu.stream);
+    MUST_CU(EventSynchronize, stop_event);
+    MUST_CU(EventElapsedTime, &milliseconds, start_event, stop_event);
+    return milliseconds * 1000.0;
+}
+
+/* Sample -1 is the warm-up. */
+static void print_sample(int repeat, double microseconds)
+{
+    if (repeat >= 0)
+        printf("%s%.3f", repeat ? ", " : "", microseconds);
+}
+
+static CmLayout parse_layout(const char *format, const char *size)
+{
+    char *rest = NULL;
+    const int width = (int)strtol(size, &rest, 10);
+    return layout_of(format, width, (int)strtol(rest + 1, NULL, 10));
+}
+
+static int parse_int(const char *text)
+{
+    return (int)strtol(text, NULL, 10);
+}
+
+/* Returns the bytes that one frame moves. */
+static size_t bench_copy(void)
+{
+    for (int repeat = -1; repeat < repeats; repeat++) {
+        start_timing();
+        copy_ballast();
+        print_sample(repeat, stop_timing());
+    }
+    return ballast.size;
+}
+
+static void fill_with_noise(Ring *ring)
+{
+    const size_t piece = MIN(ring->memory.size, (size_t)1 << 20);
+    g_autofree uint32_t *noise = g_malloc(piece);
+    for (size_t i = 0; i < piece / 4; i++)
+        noise[i] = g_random_int();
+    MUST(gpu.device->ops->write(gpu.device, ring->memory.data, noise, piece, &fixture_error));
+    for (size_t done = piece; done < ring->memory.size; done *= 2)
+        copy_on_device(ring->memory.data, ring->memory.data + done,
+                       MIN(done, ring->memory.size - done));
+}
+
+static size_t bench_scale(char **field)
+{
+    const CmLayout in = parse_layout(field[1], field[2]), out = parse_layout(field[3], field[4]);
+    const CmScaleSettings settings = {parse_int(field[5]), parse_int(field[6])};
+    Ring src = ring_new(in, rotation_count(&in)), dst = ring_new(out, rotation_count(&out));
+    fill_with_noise(&src);
+    CmScaler scaler = {.device = gpu.device};
+    MUST(cm_scaler_configure(&scaler, &settings, &in, &out, &fixture_error));
+
+    for (int repeat = -1, frame = 0; repeat < repeats; repeat++) {
+        start_timing();
+        for (int i = 0; i < LAUNCHES_PER_SAMPLE; i++, frame++) {
+            const CmImage from = ring_image(&src, frame), to = ring_image(&dst, frame);
+            MUST(cm_scaler_process(&scaler, &from, &to, 1, &fixture_error));
+        }
+        print_sample(repeat, stop_timing() / LAUNCHES_PER_SAMPLE);
+    }
+    cm_scaler_clear(&scaler);
+    cm_block_clear(gpu.device, &src.memory);
+    cm_block_clear(gpu.device, &dst.memory);
+    return cm_picture_bytes(&in) + cm_picture_bytes(&out);
+}
+
+/* The mean time a frame for `count` frames of `src`, from a new model each time. */
+static size_t time_mog2(const Ring *src, int count, int per_launch, double learning_rate)
+{
+    const CmLayout out = layout_of("GRAY8", src->layout.width, src->layout.height);
+    Ring dst = ring_new(out, rotation_count(&out) + CM_MAX_BATCH);
+    CmMog2Settings settings = cm_mog2_defaults;
+    settings.learning_rate = learning_rate;
+    CmMog2 mog2 = {.device = gpu.device};
+    MUST(cm_mog2_configure(&mog2, &settings, &src->layout, &out, &fixture_error));
+
+    for (int repeat = -1; repeat < repeats; repeat++) {
+        cm_mog2_restart(&mog2);
+        start_timing();
+        for (int first = 0; first < count; first += per_launch) {
+            CmImage from[CM_MAX_BATCH], to[CM_MAX_BATCH];
+            const int length = cm_min(per_launch, count - first);
+            for (int i = 0; i < length; i++) {
+                from[i] = ring_image(src, first + i);
+                to[i] = ring_image(&dst, first + i);
+            }
+            MUST(cm_mog2_process(&mog2, from, to, length, &fixture_error));
+        }
+        print_sample(repeat, stop_timing() / count);
+    }
+    cm_mog2_clear(&mog2);
+    cm_block_clear(gpu.device, &dst.memory);
+    return cm_picture_bytes(&src->layout) + cm_picture_bytes(&out);
+}
+
+static size_t bench_mog2(char **field)
+{
+    const CmLayout stored = parse_layout(field[1], field[2]), in = parse_layout(field[1], field[4]);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(field[3], FALSE, NULL);
+    const size_t frame_bytes = cm_image_pack(&stored, NULL, NULL);
+    if (!file || frame_bytes != cm_picture_bytes(&stored))
+        g_error("%s has to hold raw frames whose rows are a multiple of 16 bytes", field[3]);
+    const int count = (int)(g_mapped_file_get_length(file) / frame_bytes);
+
+    Ring original = ring_new(stored, 1), src = ring_new(in, count);
+    CmScaler scaler = {.device = gpu.device};
+    MUST(cm_scaler_configure(&scaler, &(CmScaleSettings){CM_SCALE_BILINEAR}, &stored, &in,
+                             &fixture_error));
+    for (int i = 0; i < count; i++) {
+        ring_write(&original, 0, g_mapped_file_get_contents(file) + i * frame_bytes);
+        const CmImage from = ring_image(&original, 0), to = ring_image(&src, i);
+        MUST(cm_scaler_process(&scaler, &from, &to, 1, &fixture_error));
+    }
+    const size_t bytes = time_mog2(&src, count, parse_int(field[5]), 0.05);
+    cm_scaler_clear(&scaler);
+    cm_block_clear(gpu.device, &original.memory);
+    cm_block_clear(gpu.device, &src.memory);
+    return bytes;
+}
+
+/* Fresh noise on every frame: each pixel soon has all its modes, and tests them all. */
+static size_t bench_mog2_worst(char **field)
+{
+    const CmLayout in = parse_layout(field[1], field[2]);
+    Ring src = ring_new(in, 61);
+    g_autofree uint32_t *noise = g_malloc(2 * src.frame_bytes);
+    for (size_t i = 0; i < src.frame_bytes / 2; i++)
+        noise[i] = g_random_int();
+    for (int i = 0; i < src.count; i++)
+        ring_write(&src, i, (uint8_t *)noise + src.frame_bytes / src.count * i);
+    const size_t bytes = time_mog2(&src, 320, parse_int(field[3]), 0.05);
+    cm_block_clear(gpu.device, &src.memory);
+    return bytes;
+}
+
+static void run_case(const char *text)
+{
+    g_auto(GStrv) field = g_strsplit(text, ":", -1);
+    const guint fields = g_strv_length(field);
+    size_t bytes = 0;
+    printf("{\"gpu\": \"%s\", \"us\": [", gpu.name);
+    if (fields == 1 && g_str_equal(field[0], "copy"))
+        bytes = bench_copy();
+    else if (fields == 7 && g_str_equal(field[0], "scale"))
+        bytes = bench_scale(field);
+    else if (fields == 6 && g_str_equal(field[0], "mog2"))
+        bytes = bench_mog2(field);
+    else if (fields == 4 && g_str_equal(field[0], "mog2-worst"))
+        bytes = bench_mog2_worst(field);
+    else
+        g_error("unknown case: %s", text);
+    printf("], \"bytes\": %zu}\n", bytes);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3) {
+        g_printerr("usage: bench-kernels REPEATS CASE...\n");
+        return 2;
+    }
+    repeats = parse_int(argv[1]);
+    MUST(gpu_open(&gpu));
+    MUST_CU(EventCreate, &start_event, CU_EVENT_DEFAULT);
+    MUST_CU(EventCreate, &stop_event, CU_EVENT_DEFAULT);
+    MUST(cm_block_resize(gpu.device, &ballast, (size_t)2 << 30, &fixture_error));
+    Ring noise = {.memory = ballast};
+    fill_with_noise(&noise);
+
+    for (int i = 2; i < argc; i++)
+        run_case(argv[i]);
+
+    cm_block_clear(gpu.device, &ballast);
+    MUST_CU(EventDestroy, start_event);
+    MUST_CU(EventDestroy, stop_event);
+    gpu_close(&gpu);
+    return 0;
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "rig.h"
+
+#include <dlfcn.h>
+
+const char *test_backend;
+gboolean test_on_cuda;
+const Standin *standin_driver;
+
+/* A new element joins the shared suite with a row here. */
+static const Subject subjects[] = {
+    {"cudaupscale", "factor=1.5", 16384, FALSE},
+    {"cudadownscale", "factor=2", 16384, FALSE},
+    {"cudamog2", "learning-rate=0.05", 8192, TRUE},
+};
+
+typedef struct {
+    GTestFunc plain;
+    void (*shared)(const Subject *subject);
+    const Subject *subject;
+} Case;
+
+/* With the stand-in driver, every test is also a test for leaks and for misuse of the driver. */
+static void run_case(gconstpointer data)
+{
+    const Case *test = data;
+    if (test->plain)
+        test->plain();
+    else
+        test->shared(test->subject);
+
+    for (int i = 0; standin_driver && i < STANDIN_N_RESOURCES; i++)
+        if (standin_driver->count(i) != 0)
+            g_error("%ld of driver resource %d leaked", standin_driver->count(i), i);
+    g_assert_true(!standin_driver || standin_driver->count(STANDIN_MISUSES) == 0);
+}
+
+static void add_case(const char *path, Needs needs, Case test)
+{
+    if ((needs == NEEDS_CUDA && !test_on_cuda) || (needs == NEEDS_STANDIN && !standin_driver))
+        return;
+    g_test_add_data_func_full(path, g_memdup2(&test, sizeof test), run_case, g_free);
+}
+
+void add_test(const char *path, Needs needs, GTestFunc test)
+{
+    add_case(path, needs, (Case){.plain = test});
+}
+
+void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject))
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(subjects); i++) {
+        g_autofree char *path = g_strdup_printf("/%s/%s", subjects[i].name, name);
+        add_case(path, needs, (Case){.shared = test, .subject = &subjects[i]});
+    }
+}
+
+int main(int argc, char **argv)
+{
+    gst_init(NULL, NULL);
+    g_test_init(&argc, &argv, NULL);
+    test_backend = g_getenv("CUDAMOTION_TEST_BACKEND");
+    if (!test_backend)
+        test_backend = "cpu";
+    test_on_cuda = g_str_equal(test_backend, "cuda");
+    void *driver = test_on_cuda ? dlopen("libcuda.so.1", RTLD_NOW) : NULL;
+    if (driver)
+        standin_driver = dlsym(driver, "standin");
+
+    add_flow_tests();
+    add_scale_tests();
+    add_mog2_tests();
+#if HAVE_CUDA
+    add_cuda_tests();
+#endif
+    const int status = g_test_run();
+    gst_deinit();
+    return status;
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the element tests share. They run on the back end that CUDAMOTION_TEST_BACKEND names, cpu by
+ * default, and compare it with a plain run: the CPU back end at depth 1. */
+#pragma once
+
+#include "config.h"
+#include "standin/standin.h"
+
+#include <gst/check/gstharness.h>
+#include <gst/video/video.h>
+
+#define CUDA_CAPS "video/x-raw(memory:CUDAMemory)"
+#define FRAME_DURATION (40 * GST_MSECOND)
+
+/* An element that the shared suite runs on. */
+typedef struct {
+    const char *name;
+    const char *settings;
+    int max_side;
+    gboolean has_model; /* its output depends on earlier frames */
+} Subject;
+
+typedef struct {
+    GstHarness *harness;
+    GstElement *element;
+    GstBus *bus;
+    GstVideoInfo info; /* of the input */
+    gboolean cuda_input;
+} Rig;
+
+extern const char *test_backend;
+extern gboolean test_on_cuda;
+extern const Standin *standin_driver; /* NULL unless that is the driver */
+
+typedef enum {
+    NEEDS_NOTHING,
+    NEEDS_CUDA,
+    NEEDS_STANDIN,
+} Needs;
+
+/* A test that the present back end cannot run is left out of the list. */
+void add_test(const char *path, Needs needs, GTestFunc test);
+
+/* Adds /SUBJECT/name for every subject. */
+void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject));
+
+/* `description` is one element with its properties, as in gst-launch-1.0. */
+Rig *rig_new(const char *description, ...) G_GNUC_PRINTF(1, 2);
+Rig *rig_for(const Subject *subject, int depth);
+Rig *rig_plain(const Subject *subject);
+
+/* Also asserts that no error or warning is left on the bus. */
+void rig_free(Rig *rig);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
+
+void rig_set_caps(Rig *rig, const char *caps);
+void rig_set_input(Rig *rig, const char *format, int width, int height);
+
+/* Frame `index` of a scene in which a bright square crosses a noisy gradient, in the input's caps. */
+GstBuffer *rig_frame(Rig *rig, int index);
+
+/* Pushes frames from `first` on, and asserts that they are taken. */
+void rig_push(Rig *rig, int first, int count);
+
+/* Pulls `count` frames from each rig, and asserts that their pictures and times are equal. */
+void rig_assert_same(Rig *rig, Rig *plain, int count);
+
+/* Starts an element that was stopped, with a new stream that has no caps yet. */
+void rig_start_again(Rig *rig);
+
+void rig_flush(Rig *rig);
+void rig_drain(Rig *rig);
+
+/* Asserts that exactly one error is on the bus, and that it contains `text`. */
+void rig_assert_error(Rig *rig, const char *text);
+
+/* The caps that the sink has been given last. */
+GstCaps *rig_output_caps(Rig *rig);
+
+/* Pushes one frame, and asserts that its caps are within `expected`. */
+void rig_assert_output(Rig *rig, const char *expected);
+
+/* The bytes of a picture without its padding, whatever memory it is in. */
+GBytes *picture_of(GstBuffer *buffer);
+
+guint64 stat_of(GstElement *element, const char *field);
+
+/* Each file of tests has one of these. */
+void add_flow_tests(void);
+void add_scale_tests(void);
+void add_mog2_tests(void);
+void add_cuda_tests(void);
