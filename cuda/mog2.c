@@ -105,6 +105,14 @@ static void next_rates(CmMog2 *mog2, CmMog2Frame *frame)
     frame->prune = (float)(rate * (float)settings->complexity_reduction);
 }
 
+static void follow_lone_mode(CmMog2Args *args, int index, float weight)
+{
+    for (CmMog2Frame *frame = args->frame; frame < args->frame + args->n_frames; frame++)
+        if (!cm_mog2_advance_lone_mode(frame, &weight, &frame->lone_gain[index]))
+            return;
+    args->lone_state[index] = cm_mog2_lone_state(weight);
+}
+
 /* The model is always blue, green, red, so that a picture gives one mask in any byte order. */
 static const CmComponent *source_component(const CmFormat *format, int channel)
 {
@@ -170,11 +178,13 @@ static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask,
         args.frame[i].chroma = mask[i].data[1];
         next_rates(mog2, &args.frame[i]);
     }
+    follow_lone_mode(&args, 0, 1.0f);
+    follow_lone_mode(&args, 1, CM_MOG2_NEARLY_ONE);
 
     const CmLaunch launch = {
         .kernel = kernel_for(&args),
         .args = &args,
-        .grid = {cm_div_up(args.width, CM_MOG2_BLOCK_X), cm_div_up(args.height, CM_MOG2_BLOCK_Y), 1},
+        .grid = {cm_div_up(args.width, CM_MOG2_BLOCK_X), cm_div_up(args.height, CM_MOG2_BLOCK_Y * CM_MOG2_TILE_ROWS), 1},
         .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
     };
     return mog2->device->ops->launch(mog2->device, &launch, error);

@@ -1,321 +1,199 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* MOG2 kernels. A thread takes one pixel through all frames of a launch with its model in
- * registers, so the model crosses memory once however many frames there are.
+/* MOG2 kernels. A warp updates a tile of 32 columns by a few rows, in two steps.
  *
- * Nearly always the first mode matches. The other modes then need only their weights, so their
- * means and variances stay in memory until a frame calls for them.
- *
- * Compile with -fmad=false: each operation has to round as it does in mog2_twin.c. */
+ * Most pixels have one mode, and it matches. First each thread takes its column through all frames
+ * on that assumption, which needs few instructions and keeps many loads in flight. The pixels for
+ * which it fails are left untouched and listed. Then the warp shares out the list, so that the long
+ * general update runs with few idle threads. */
 #pragma once
 
 #include "mog2_picture.h"
+#include "mog2_pixel.cuh"
 
 namespace mog2
 {
 
-constexpr int block_threads = CM_MOG2_BLOCK_X * CM_MOG2_BLOCK_Y;
+constexpr int lanes = CM_MOG2_BLOCK_X;
+constexpr int rows = CM_MOG2_TILE_ROWS;
+constexpr int block_threads = lanes * CM_MOG2_BLOCK_Y;
 
 /* Stands for a CmMog2Reader that is only known at run time. */
 constexpr int any_reader = -1;
 
-template <int C> struct alignas(4 * (C + 1)) Mode {
-    float mean[C];
-    float variance;
-};
-
-template <int C> CM_INLINE float distance_to(const float (&mean)[C], const float (&sample)[3])
-{
-    float sum = (mean[0] - sample[0]) * (mean[0] - sample[0]);
-#pragma unroll
-    for (int c = 1; c < C; c++)
-        sum += (mean[c] - sample[c]) * (mean[c] - sample[c]);
-    return sum;
-}
-
-template <typename T> CM_INLINE void exchange(T &a, T &b)
-{
-    const T held = a;
-    a = b;
-    b = held;
-}
-
-/* C channels and room for K modes. Loops over modes are unrolled, which keeps the arrays in
- * registers, unless K is too large for that. */
-template <int C, int K> class Pixel
-{
-  public:
-    __device__ Pixel(const CmMog2Args &args, uint32_t index) : args(args), index(index)
-    {
-        if (args.first_frame)
-            return;
-        stored_state = args.model.state[index];
-        mode[0] = stored_mode(0);
-        count = stored_state & CM_MOG2_COUNT_MASK;
-        if (count > 0)
-            weight[0] = cm_mog2_first_weight(&args.model, index, stored_state);
-        if (count > 1) {
-#pragma unroll unroll
-            for (int i = 1; i < K; i++)
-                if (i < count)
-                    weight[i] = *cm_mog2_weight(&args.model, i, index);
-        }
-    }
-
-    __device__ int label(const CmMog2Frame &frame, const float (&sample)[3])
-    {
-        if (update_calm(frame, sample))
-            return 0;
-        load_other_modes();
-        if (update(frame, sample))
-            return 0;
-        return args.detect_shadows && is_shadow(sample) ? args.shadow_value : 255;
-    }
-
-    __device__ void store()
-    {
-        stored_mode(0) = mode[0];
-        const int state = cm_mog2_store_first_weight(&args.model, index, count, weight[0]);
-        if (state != stored_state)
-            args.model.state[index] = (uint8_t)state;
-        if (count > 1) {
-#pragma unroll unroll
-            for (int i = 1; i < K; i++) {
-                if (i < count)
-                    *cm_mog2_weight(&args.model, i, index) = weight[i];
-                if (i < count && all_loaded)
-                    stored_mode(i) = mode[i];
-            }
-        }
-    }
-
-  private:
-    static constexpr int unroll = K <= CM_MOG2_FAST_MODES ? K : 1;
-
-    const CmMog2Args &args;
-    const uint32_t index;
-    int stored_state = -1;
-    int count = 0;
-    bool all_loaded = false;
-    float weight[K] = {};
-    Mode<C> mode[K] = {};
-
-    __device__ Mode<C> &stored_mode(int i) const
-    {
-        return *reinterpret_cast<Mode<C> *>(cm_mog2_mode(&args.model, C, i, index));
-    }
-
-    __device__ void load_other_modes()
-    {
-        if (all_loaded)
-            return;
-        all_loaded = true;
-#pragma unroll unroll
-        for (int i = 1; i < K; i++)
-            if (i < count)
-                mode[i] = stored_mode(i);
-    }
-
-    __device__ void learn(Mode<C> &m, const float (&sample)[3], float distance, float gain) const
-    {
-#pragma unroll
-        for (int c = 0; c < C; c++)
-            m.mean[c] -= gain * (m.mean[c] - sample[c]);
-        const float moved = m.variance + gain * (distance - m.variance);
-        m.variance = fminf(fmaxf(moved, args.var_min), args.var_max);
-    }
-
-    __device__ float pruned(const CmMog2Frame &frame, float w)
-    {
-        if (!(w < frame.prune))
-            return w;
-        count--;
-        return 0;
-    }
-
-    /* Slots beyond the count hold nothing, so they can be scaled along with the rest. */
-    __device__ void normalise(float total)
-    {
-        const float scale = fabsf(total) > FLT_EPSILON ? __frcp_rn(total) : 0;
-#pragma unroll unroll
-        for (int i = 0; i < K; i++)
-            weight[i] *= scale;
-    }
-
-    /* update() for a first mode that matches, is background and survives. Changes nothing and
-     * returns false otherwise. */
-    __device__ bool update_calm(const CmMog2Frame &frame, const float (&sample)[3])
-    {
-        const float distance = distance_to(mode[0].mean, sample);
-        const float first = frame.keep * weight[0] - frame.prune + frame.rate;
-        if (!(count > 0 && distance < args.calm_threshold * mode[0].variance &&
-              first >= frame.prune))
-            return false;
-
-        learn(mode[0], sample, distance, frame.rate / first);
-        float total = weight[0] = first;
-#pragma unroll unroll
-        for (int i = 1; i < K; i++) {
-            if (i >= count)
-                break;
-            weight[i] = pruned(frame, frame.keep * weight[i] - frame.prune);
-            total += weight[i];
-        }
-        normalise(total);
-        return true;
-    }
-
-    /* Moves mode `slot` ahead of those that weigh no more than `w`. */
-    __device__ void promote(int slot, float w)
-    {
-        bool moving = false;
-#pragma unroll unroll
-        for (int i = K - 1; i > 0; i--) {
-            moving = (moving || i == slot) && !(w < weight[i - 1]);
-            if (moving) {
-                exchange(weight[i], weight[i - 1]);
-                exchange(mode[i], mode[i - 1]);
-            }
-        }
-    }
-
-    /* Returns whether the sample is background. A match and a new mode both end by moving one mode
-     * forward, and nothing before that depends on the order, so threads share one promote(). */
-    __device__ bool update(const CmMog2Frame &frame, const float (&sample)[3])
-    {
-        bool background = false;
-        int moved = -1;
-        float total = 0, moved_weight = 0;
-#pragma unroll unroll
-        for (int i = 0; i < K; i++) {
-            if (i >= count)
-                break;
-            float w = frame.keep * weight[i] - frame.prune;
-            if (moved < 0) {
-                const float distance = distance_to(mode[i].mean, sample);
-                background |= total < args.background_ratio &&
-                              distance < args.var_threshold * mode[i].variance;
-                if (distance < args.var_threshold_gen * mode[i].variance) {
-                    moved = i;
-                    moved_weight = w += frame.rate;
-                    learn(mode[i], sample, distance, frame.rate / w);
-                }
-            }
-            weight[i] = pruned(frame, w);
-            total += weight[i];
-        }
-
-        const bool matched = moved >= 0;
-        if (!matched) {
-            normalise(total);
-            if (frame.rate > 0) {
-                add_mode(frame, sample);
-                moved = count - 1;
-                moved_weight = frame.rate;
-            }
-        }
-        promote(moved, moved_weight);
-        if (matched)
-            normalise(total);
-        return background;
-    }
-
-    __device__ void add_mode(const CmMog2Frame &frame, const float (&sample)[3])
-    {
-        count = min(count + 1, args.model.max_modes);
-#pragma unroll unroll
-        for (int i = 0; i < K; i++) {
-            /* Writing the empty slots too keeps every index constant. */
-            const bool fresh = i >= count - 1;
-            weight[i] = fresh ? (i == 0 ? 1 : frame.rate) : weight[i] * frame.keep;
-            mode[i].variance = fresh ? args.var_init : mode[i].variance;
-#pragma unroll
-            for (int c = 0; c < C; c++)
-                mode[i].mean[c] = fresh ? sample[c] : mode[i].mean[c];
-        }
-    }
-
-    __device__ bool is_shadow(const float (&sample)[3]) const
-    {
-        float total = 0;
-#pragma unroll unroll
-        for (int i = 0; i < K; i++) {
-            if (i >= count)
-                break;
-            const Mode<C> &m = mode[i];
-            float along = sample[0] * m.mean[0], length = m.mean[0] * m.mean[0];
-#pragma unroll
-            for (int c = 1; c < C; c++) {
-                along += sample[c] * m.mean[c];
-                length += m.mean[c] * m.mean[c];
-            }
-            if (length == 0)
-                break;
-            if (along <= length && along >= args.shadow_threshold * length) {
-                const float dimming = along / length;
-                float dimmed[C];
-#pragma unroll
-                for (int c = 0; c < C; c++)
-                    dimmed[c] = dimming * m.mean[c];
-                if (distance_to(dimmed, sample) <
-                    args.var_threshold * m.variance * dimming * dimming)
-                    return true;
-            }
-            total += weight[i];
-            if (total > args.background_ratio)
-                break;
-        }
-        return false;
-    }
-};
-
-template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
-{
-    const int x = (int)(blockIdx.x * CM_MOG2_BLOCK_X + threadIdx.x);
-    const int y = (int)(blockIdx.y * CM_MOG2_BLOCK_Y + threadIdx.y);
-    if (x >= args.width || y >= args.height)
-        return;
-
-    constexpr int components = Reader == CM_MOG2_READ_GRAY ? 1 : 3;
+/* Where one pixel is in each frame. */
+template <int Reader> struct Source {
+    static constexpr int components = Reader == CM_MOG2_READ_GRAY ? 1 : 3;
     uint32_t offset[components];
     int raw[3] = {};
-#pragma unroll
-    for (int c = 0; c < components; c++) {
-        offset[c] = cm_sample_offset(&args.sampling[c], x, y);
-        raw[c] = __ldg(args.frame[0].src[c] + offset[c]);
-    }
-    Pixel<C, K> pixel(args, y * args.model.pitch + x);
 
-    const uint32_t mask_offset = y * args.mask_pitch + x;
+    __device__ void locate(const CmMog2Args &args, int x, int y)
+    {
+#pragma unroll
+        for (int c = 0; c < components; c++)
+            offset[c] = cm_sample_offset(&args.sampling[c], x, y);
+    }
+
+    __device__ void load(const CmMog2Args &args, const CmMog2Frame &frame)
+    {
+#pragma unroll
+        for (int c = 0; c < components; c++)
+            raw[c] = __ldg(frame.src[c] + offset[c]);
+    }
+
+    __device__ void convert(const CmMog2Args &args, float (&sample)[3]) const
+    {
+        cm_mog2_convert(&args, Reader == any_reader ? args.reader : Reader, raw, sample);
+    }
+};
+
+/* Sets the tile's part of a plane to `value`, in every frame. */
+template <int Rows>
+CM_INLINE void fill(const CmMog2Args &args, uint8_t *CmMog2Frame::*plane, uint32_t pitch, int left,
+                    int top, int width, int height, uint8_t value)
+{
+    constexpr int words_in_row = lanes / 4;
+    const int x = left + (int)threadIdx.x % words_in_row * 4;
+#pragma unroll
+    for (int r = (int)threadIdx.x / words_in_row; r < Rows; r += 4) {
+        if (x >= width || top + r >= height)
+            return;
+        const uint32_t offset = (top + r) * pitch + x;
+#pragma unroll 1
+        for (int f = 0; f < args.n_frames; f++) {
+            uint8_t *out = args.frame[f].*plane + offset;
+            if (x + 4 <= width && (uintptr_t)out % 4 == 0)
+                *reinterpret_cast<uint32_t *>(out) = value * 0x01010101u;
+            else
+                for (int i = 0; i < min(4, width - x); i++)
+                    out[i] = value;
+        }
+    }
+}
+
+/* The first step, for the column at `x`. Reads each row's state, and says which rows it finished.
+ * Beyond the picture's edge it works on the last pixel again, and stores nothing. */
+template <int C, int Reader>
+CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&state)[rows],
+                                 bool (&finished)[rows])
+{
+    Source<Reader> source[rows];
+    Mode<C> mode[rows];
+    const int column = min(x, args.width - 1);
+#pragma unroll
+    for (int r = 0; r < rows; r++) {
+        const int y = min(top + r, args.height - 1);
+        const uint32_t index = y * args.model.pitch + column;
+        state[r] = args.model.state[index];
+        mode[r] = mode_in_memory<C>(args, 0, index);
+        source[r].locate(args, column, y);
+        source[r].load(args, args.frame[0]);
+        finished[r] = true;
+    }
+
 #pragma unroll 1
     for (int f = 0; f < args.n_frames; f++) {
-        float sample[3] = {};
-        cm_mog2_convert(&args, Reader == any_reader ? args.reader : Reader, raw, sample);
+        const CmMog2Frame &frame = args.frame[f];
+        float sample[rows][3] = {};
+#pragma unroll
+        for (int r = 0; r < rows; r++)
+            source[r].convert(args, sample[r]);
         /* The next frame's loads run while this one is worked on. */
         if (f + 1 < args.n_frames) {
 #pragma unroll
-            for (int c = 0; c < components; c++)
-                raw[c] = __ldg(args.frame[f + 1].src[c] + offset[c]);
+            for (int r = 0; r < rows; r++)
+                source[r].load(args, args.frame[f + 1]);
         }
-        args.frame[f].mask[mask_offset] = (uint8_t)pixel.label(args.frame[f], sample);
+        const float gain[2] = {frame.lone_gain[0], frame.lone_gain[1]};
+#pragma unroll
+        for (int r = 0; r < rows; r++) {
+            const float distance = distance_to(mode[r].mean, sample[r]);
+            finished[r] &= distance < args.calm_threshold * mode[r].variance;
+            learn(args, mode[r], sample[r], distance,
+                  state[r] & CM_MOG2_WEIGHT_ONE ? gain[0] : gain[1]);
+        }
+    }
+
+#pragma unroll
+    for (int r = 0; r < rows; r++) {
+        const int which = cm_mog2_lone_index(state[r]);
+        const int next = which == 0 ? args.lone_state[0] : args.lone_state[1];
+        finished[r] &= which >= 0 && next != 0 && x < args.width && top + r < args.height;
+        if (finished[r]) {
+            const uint32_t index = (top + r) * args.model.pitch + x;
+            mode_in_memory<C>(args, 0, index) = mode[r];
+            if (next != state[r])
+                args.model.state[index] = (uint8_t)next;
+        }
+    }
+}
+
+/* The second step, for one pixel. Its masks are 0 so far. */
+template <int C, int K, int Reader>
+CM_INLINE void update_pixel(const CmMog2Args &args, int x, int y, int state)
+{
+    Source<Reader> source;
+    source.locate(args, x, y);
+    source.load(args, args.frame[0]);
+    Pixel<C, K> pixel(args, y * args.model.pitch + x, state);
+
+#pragma unroll 1
+    for (int f = 0; f < args.n_frames; f++) {
+        float sample[3] = {};
+        source.convert(args, sample);
+        if (f + 1 < args.n_frames)
+            source.load(args, args.frame[f + 1]);
+        const int label = pixel.label(args.frame[f], sample);
+        if (label != 0)
+            args.frame[f].mask[y * args.mask_pitch + x] = (uint8_t)label;
     }
     pixel.store();
+}
 
-    if (args.frame[0].chroma && y % 2 == 0) {
-        const uint32_t chroma_offset = y / 2 * args.chroma_pitch + x;
-        const bool lacks_partner = x % 2 == 0 && x + 1 == args.width;
+template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
+{
+    /* An entry is a pixel's place in the tile, and above that its state byte. */
+    __shared__ uint16_t lists[CM_MOG2_BLOCK_Y][lanes * rows];
+    static_assert(lanes * rows <= 256, "a place in the tile has to fit in a byte");
+    uint16_t *list = lists[threadIdx.y];
+
+    const int lane = (int)threadIdx.x, left = (int)blockIdx.x * lanes;
+    const int top = (int)(blockIdx.y * CM_MOG2_BLOCK_Y + threadIdx.y) * rows;
+    if (top >= args.height)
+        return;
+
+    int state[rows] = {};
+    bool finished[rows] = {};
+    if (!args.first_frame)
+        update_lone_modes<C, Reader>(args, left + lane, top, state, finished);
+    fill<rows>(args, &CmMog2Frame::mask, args.mask_pitch, left, top, args.width, args.height, 0);
+    if (args.frame[0].chroma)
+        fill<rows / 2>(args, &CmMog2Frame::chroma, args.chroma_pitch, left, top / 2,
+                       (args.width + 1) & ~1, (args.height + 1) / 2, 128);
+
+    int listed = 0;
+#pragma unroll
+    for (int r = 0; r < rows; r++) {
+        const bool left_over = !finished[r] && left + lane < args.width && top + r < args.height;
+        const uint32_t voters = __ballot_sync(~0u, left_over);
+        if (left_over)
+            list[listed + __popc(voters & ((1u << lane) - 1))] =
+                (uint16_t)(state[r] << 8 | (r * lanes + lane));
+        listed += __popc(voters);
+    }
+    __syncwarp();
+
 #pragma unroll 1
-        for (int f = 0; f < args.n_frames; f++) {
-            args.frame[f].chroma[chroma_offset] = 128;
-            if (lacks_partner)
-                args.frame[f].chroma[chroma_offset + 1] = 128;
-        }
+    for (int i = lane; i < listed; i += lanes) {
+        const int entry = list[i], place = entry & 0xff;
+        update_pixel<C, K, Reader>(args, left + place % lanes, top + place / lanes, entry >> 8);
     }
 }
 
 } // namespace mog2
 
+/* 1024 threads on a multiprocessor leave each 64 registers. */
 #define CM_MOG2_KERNEL(name, channels, modes, reader)                                              \
-    extern "C" __global__ void __launch_bounds__(mog2::block_threads)                              \
+    extern "C" __global__ void __launch_bounds__(mog2::block_threads, 1024 / mog2::block_threads) \
         name(const __grid_constant__ CmMog2Args args)                                              \
     {                                                                                              \
         mog2::run<channels, modes, reader>(args);                                                  \

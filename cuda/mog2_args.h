@@ -5,14 +5,17 @@
 
 #include "color.h"
 
+#include <float.h>
+
 #define CM_MOG2_MAX_MODES 16
 
 /* The kernels that hold a pixel's model in registers take up to this many modes. */
 #define CM_MOG2_FAST_MODES 5
 
-/* A block is this many pixels wide and high. */
+/* The threads of a block, and the rows of the tile that each of its warps updates. */
 #define CM_MOG2_BLOCK_X 32
-#define CM_MOG2_BLOCK_Y 4
+#define CM_MOG2_BLOCK_Y 2
+#define CM_MOG2_TILE_ROWS 4
 
 /* A pixel's state byte holds its number of modes and says where the first mode's weight is. Most
  * pixels have one mode, whose normalised weight is 1 or the float just below; naming those two
@@ -53,6 +56,7 @@ typedef struct {
     uint8_t *mask;
     uint8_t *chroma; /* an NV12 chroma plane to fill with 128, or NULL */
     float rate, keep, prune; /* a, 1 - a and a * c */
+    float lone_gain[2];      /* see lone_state */
 } CmMog2Frame;
 
 typedef struct {
@@ -69,6 +73,10 @@ typedef struct {
     float var_init, var_min, var_max;
     float shadow_threshold;
     int detect_shadows, shadow_value;
+    /* A lone mode that matches every frame of the launch has the same weights wherever it is. Index
+     * 0 is for one that starts at weight 1, and index 1 for one just below: the state that it ends
+     * in, or 0 if it does not survive, and in each frame its learning gain. */
+    int lone_state[2];
     int n_frames;
     CmMog2Frame frame[CM_MAX_BATCH];
 } CmMog2Args;
@@ -96,6 +104,31 @@ CM_INLINE float cm_mog2_first_weight(const CmMog2Model *model, uint32_t index, i
     if (state > CM_MOG2_COUNT_MASK)
         return state & CM_MOG2_WEIGHT_ONE ? 1.0f : CM_MOG2_NEARLY_ONE;
     return *cm_mog2_weight(model, 0, index);
+}
+
+/* The index into lone_state for a pixel in `state`, or -1 if it is not a lone mode. */
+CM_INLINE int cm_mog2_lone_index(int state)
+{
+    if (state == (1 | CM_MOG2_WEIGHT_ONE))
+        return 0;
+    return state == (1 | CM_MOG2_WEIGHT_NEARLY_ONE) ? 1 : -1;
+}
+
+CM_INLINE int cm_mog2_lone_state(float weight)
+{
+    return 1 | (weight == 1.0f ? CM_MOG2_WEIGHT_ONE : CM_MOG2_WEIGHT_NEARLY_ONE);
+}
+
+/* Takes a lone mode's weight through a frame that it matches. Returns whether it is still a lone
+ * mode with a weight that the state byte can name. */
+CM_INLINE bool cm_mog2_advance_lone_mode(const CmMog2Frame *frame, float *weight, float *gain)
+{
+    const float grown = frame->keep * *weight - frame->prune + frame->rate;
+    if (grown < frame->prune || !(grown > FLT_EPSILON))
+        return false;
+    *gain = frame->rate / grown;
+    *weight = grown * (1.0f / grown);
+    return *weight == 1.0f || *weight == CM_MOG2_NEARLY_ONE;
 }
 
 /* Stores the first weight if the state byte cannot name it, and returns that byte. */

@@ -5,7 +5,6 @@
 
 #include "mog2_args.h"
 
-#include <float.h>
 #include <math.h>
 
 typedef struct {

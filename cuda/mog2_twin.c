@@ -175,24 +175,25 @@ CM_INLINE uint8_t label_pixel(const CmMog2Args *args, const CmMog2Frame *frame, 
                : 255;
 }
 
-/* What update() does to a pixel whose only mode has weight 1 and matches is the same all over a
+/* What update() does to a pixel whose only mode matches is the same all over a
  * frame, apart from the mode's own mean and variance. */
 typedef struct {
-    int state; /* of the pixels that this holds for; -1 for none */
+    int state; /* that it ends in; 0 if the short cut does not apply */
     float gain;
 } LoneMode;
 
-static LoneMode lone_mode_for(const CmMog2Frame *frame)
+static LoneMode lone_mode_for(const CmMog2Frame *frame, float weight)
 {
-    const float weight = frame->keep * 1.0f - frame->prune + frame->rate;
-    const bool stays_one = !(weight < frame->prune) && weight * reciprocal_of_total(weight) == 1.0f;
-    return (LoneMode){stays_one ? 1 | CM_MOG2_WEIGHT_ONE : -1, frame->rate / weight};
+    LoneMode lone = {0};
+    if (cm_mog2_advance_lone_mode(frame, &weight, &lone.gain))
+        lone.state = cm_mog2_lone_state(weight);
+    return lone;
 }
 
 CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *frame, int reader,
                           int channels, int y)
 {
-    const LoneMode lone = lone_mode_for(frame);
+    const LoneMode lone[] = {lone_mode_for(frame, 1.0f), lone_mode_for(frame, CM_MOG2_NEARLY_ONE)};
     uint8_t *restrict mask = frame->mask + (size_t)y * args->mask_pitch;
     const uint8_t *row[3];
     for (int c = 0; c < 3; c++)
@@ -206,11 +207,13 @@ CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *fr
         cm_mog2_convert(args, reader, raw, sample);
 
         const uint32_t index = (uint32_t)y * args->model.pitch + x;
-        if (args->model.state[index] == lone.state) {
+        const int which = cm_mog2_lone_index(args->model.state[index]);
+        if (which >= 0 && lone[which].state) {
             float *mode = cm_mog2_mode(&args->model, channels, 0, index);
             const float distance = distance_to(channels, mode, sample);
             if (distance < args->calm_threshold * mode[channels]) {
-                learn(args, channels, mode, &mode[channels], sample, distance, lone.gain);
+                learn(args, channels, mode, &mode[channels], sample, distance, lone[which].gain);
+                args->model.state[index] = (uint8_t)lone[which].state;
                 mask[x] = 0;
                 continue;
             }
