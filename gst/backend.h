@@ -27,7 +27,7 @@ typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *d
 
 typedef struct GstCmBackend GstCmBackend;
 
-/* accept() runs on the streaming thread while begin() and finish() run on another. Functions marked
+/* accept() may run on the streaming thread while begin() or finish() runs on another. Functions marked
  * idle are only called with no job in flight. */
 typedef struct {
     gboolean uses_cuda;
@@ -70,6 +70,10 @@ struct GstCmBackend {
     CmDevice *device;
     GstAllocator *host_allocator;
     int max_batches; /* begun and not finished; 1 or 2 */
+
+    /* Outputs may be pushed as soon as they are begun, because downstream orders its work after
+     * ours on the device. */
+    gboolean may_hand_over;
 
     /* Set by the element after opening. */
     const GstCmPort *in, *out;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The CUDA back end. All ordering between streams is in this file; docs/architecture.md gives the
- * rules. Uploads, kernels and downloads each have a stream, and a frame is pushed only once the GPU
- * has finished it. */
+ * rules. Uploads, kernels and downloads each have a stream, and only our own elements are given a
+ * frame before the GPU has finished it. */
 #include "backend_cuda.h"
 
 #include "cudatrace.h"
@@ -15,6 +15,7 @@ typedef struct {
     GstCmBackend parent;
     GstCudaContext *context;
     CUstream upload, work, download;
+    GstCudaStream *work_stream; /* owns `work`, so that output memory can name it */
     GstCmConsumer consumer; /* of output in CUDA memory */
     CUevent handover;       /* recorded on one stream and at once waited for by another */
     size_t pool_bytes;
@@ -67,6 +68,14 @@ static bool ensure_stream(CUstream *stream, CmError *error)
     return *stream || CM_CU(error, StreamCreate, stream, CU_STREAM_NON_BLOCKING);
 }
 
+static bool new_shared_stream(CudaBackend *self, GstCudaStream **stream, CmError *error)
+{
+    *stream = gst_cuda_stream_new(self->context);
+    return *stream ||
+           cm_fail(error, CM_ERROR_DRIVER,
+                   "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
+}
+
 /* A thread that waits for one of these sleeps; by default it would spin. */
 static bool record(CUevent *event, CUstream stream, CmError *error)
 {
@@ -113,18 +122,18 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
     /* With a download to overlap, the next batch starts before this one is done. Otherwise waiting
      * is better: the frames that arrive meanwhile share one launch. */
     backend->max_batches = backend->out->cuda ? 1 : 2;
+    backend->may_hand_over = FALSE;
     if (!backend->out->cuda)
         return gst_cm_host_pool_new(backend->host_allocator, backend->out->caps, error);
 
-    /* Consumers read memory that has no stream on the default stream, so it always gets one. */
+    /* Consumers read memory that has no stream on the default stream, so it always gets one. Our
+     * own elements get the stream that writes it, and wait for that on the GPU. */
     self->consumer = gst_cm_consumer_from(answer, self->context);
-    if (!self->consumer.stream)
-        self->consumer.stream = gst_cuda_stream_new(self->context);
-    if (!self->consumer.stream) {
-        cm_fail(error, CM_ERROR_DRIVER,
-                "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
+    backend->may_hand_over = self->consumer.finishes_reads && !self->consumer.stream;
+    if (backend->may_hand_over)
+        self->consumer.stream = gst_cuda_stream_ref(self->work_stream);
+    else if (!self->consumer.stream && !new_shared_stream(self, &self->consumer.stream, error))
         return NULL;
-    }
     return gst_cm_cuda_pool_new(self->context, backend->out, &self->consumer, error);
 }
 
@@ -316,7 +325,7 @@ static bool cuda_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError 
                           collect_times(backend->stats, batch, error);
     end_step(self);
 
-    for (int i = 0; backend->out->cuda && i < batch->count; i++)
+    for (int i = 0; backend->out->cuda && i < batch->count && batch->job[i]->output; i++)
         GST_MEMORY_FLAG_UNSET(gst_buffer_peek_memory(batch->job[i]->output, 0),
                               GST_CUDA_MEMORY_TRANSFER_NEED_SYNC);
     return finished;
@@ -377,7 +386,7 @@ static void free_backend_resources(CudaBackend *self, CudaJob *unused)
         self->parent.device->ops->destroy(self->parent.device);
     if (self->handover)
         CM_CU_CLEANUP(EventDestroy, self->handover);
-    const CUstream streams[] = {self->upload, self->work, self->download};
+    const CUstream streams[] = {self->upload, self->download};
     for (int i = 0; i < CM_COUNT(streams); i++)
         if (streams[i])
             CM_CU_CLEANUP(StreamDestroy, streams[i]);
@@ -388,6 +397,7 @@ static void cuda_close(GstCmBackend *backend)
     CudaBackend *self = (CudaBackend *)backend;
     clean_up(self, free_backend_resources, NULL);
     gst_clear_cuda_stream(&self->consumer.stream);
+    gst_clear_cuda_stream(&self->work_stream);
     gst_object_unref(backend->host_allocator);
     gst_object_unref(self->context);
     g_free(self);
@@ -417,9 +427,9 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
     backend->host_allocator = gst_cm_host_allocator_new(&gst_cm_pinned_source, GST_OBJECT(context));
     self->context = gst_object_ref(context);
 
-    if (cuda_enter(backend, error)) {
-        if (ensure_stream(&self->work, error))
-            backend->device = cm_device_new_gpu(self->work, error);
+    if (new_shared_stream(self, &self->work_stream, error) && cuda_enter(backend, error)) {
+        self->work = gst_cuda_stream_get_handle(self->work_stream);
+        backend->device = cm_device_new_gpu(self->work, error);
         cuda_leave(backend);
     }
     if (backend->device)

@@ -80,7 +80,7 @@ static void release_input(GstCmJob *job)
     gst_clear_buffer(&job->input);
 }
 
-/* With the lock held. Returns the job's output. */
+/* With the lock held. Returns the job's output, unless that was handed over. */
 static GstBuffer *retire(GstCmFlight *flight, GstCmJob *job)
 {
     g_queue_push_head_link(&flight->spare, &job->link);
@@ -95,7 +95,7 @@ static void drop_job(GstCmFlight *flight, GstCmJob *job)
     g_mutex_lock(&flight->lock);
     GstBuffer *output = retire(flight, job);
     g_mutex_unlock(&flight->lock);
-    gst_buffer_unref(output);
+    gst_clear_buffer(&output);
 }
 
 void gst_cm_flight_discard(GstCmFlight *flight)
@@ -115,7 +115,40 @@ void gst_cm_flight_discard(GstCmFlight *flight)
         drop_job(flight, job);
 }
 
-static bool begin_waiting(GstCmFlight *flight, CmError *error)
+/* With the lock held, which it drops while downstream has the frame. */
+static void push(GstCmFlight *flight, GstBuffer *output)
+{
+    g_mutex_unlock(&flight->lock);
+    const GstClockTime start = gst_util_get_timestamp();
+    gst_cm_stats_add(flight->stats, GST_CM_STAT_FRAMES, 1);
+    const GstFlowReturn flow = gst_pad_push(flight->srcpad, output);
+    gst_cm_stats_add_since(flight->stats, GST_CM_STAT_DOWNSTREAM_WAIT, start);
+    g_mutex_lock(&flight->lock);
+
+    /* A later frame that gets through must not hide an error from upstream. */
+    if (flight->flow >= GST_FLOW_EOS || flight->flow_told) {
+        flight->flow_told = flight->flow_told && flow == flight->flow;
+        flight->flow = flow;
+    }
+}
+
+static gboolean hands_over(const GstCmFlight *flight)
+{
+    return flight->backend->may_hand_over && flight->depth > 1;
+}
+
+static void hand_over(GstCmFlight *flight, const GstCmBatch *batch)
+{
+    for (int i = 0; i < batch->count; i++)
+        gst_cm_frame_unmap(&batch->job[i]->output_frame);
+    g_mutex_lock(&flight->lock);
+    for (int i = 0; i < batch->count; i++)
+        push(flight, g_steal_pointer(&batch->job[i]->output));
+    g_mutex_unlock(&flight->lock);
+}
+
+/* Begins the waiting frames as one batch, if the device may have another. */
+static bool launch(GstCmFlight *flight, CmError *error)
 {
     if (flight->n_begun == flight->backend->max_batches)
         return true;
@@ -130,56 +163,59 @@ static bool begin_waiting(GstCmFlight *flight, CmError *error)
         return true;
 
     flight->n_begun++;
-    return flight->backend->ops->begin(flight->backend, batch, error);
-}
-
-static void push_batch(GstCmFlight *flight, const GstCmBatch *batch)
-{
-    gst_cm_stats_add(flight->stats, GST_CM_STAT_FRAMES, batch->count);
     gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHED_FRAMES, batch->count);
     gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHES, 1);
-    const GstClockTime start = gst_util_get_timestamp();
-    g_mutex_lock(&flight->lock);
-    flight->pushing = TRUE;
-    for (int i = 0; i < batch->count; i++) {
-        GstBuffer *output = retire(flight, batch->job[i]);
-        g_mutex_unlock(&flight->lock);
-        const GstFlowReturn flow = gst_pad_push(flight->srcpad, output);
-        g_mutex_lock(&flight->lock);
-        /* A later frame that gets through must not hide an error from upstream. */
-        if (flight->flow >= GST_FLOW_EOS || flight->flow_told) {
-            flight->flow_told = flight->flow_told && flow == flight->flow;
-            flight->flow = flow;
-        }
-    }
-    flight->pushing = FALSE;
-    const GstClockTime end = gst_util_get_timestamp();
-    gst_cm_stats_add(flight->stats, GST_CM_STAT_DOWNSTREAM_WAIT, end - start);
-    if (flight->in_flight == 0)
-        flight->idle_since = end;
-    g_cond_signal(&flight->progress);
-    g_mutex_unlock(&flight->lock);
+    if (!flight->backend->ops->begin(flight->backend, batch, error))
+        return false;
+    if (hands_over(flight))
+        hand_over(flight, batch);
+    return true;
 }
 
 /* Takes the oldest frames all the way out. There is at least one. */
-static void advance(GstCmFlight *flight)
+static bool advance(GstCmFlight *flight, CmError *error)
 {
-    CmError error;
-    bool ok = begin_waiting(flight, &error) &&
-              flight->backend->ops->finish(flight->backend, &flight->begun[0], &error);
-    if (ok) {
-        const GstCmBatch finished = flight->begun[0];
-        flight->begun[0] = flight->begun[1];
-        flight->n_begun--;
-        /* The device works on the next frames while downstream takes these. */
-        ok = begin_waiting(flight, &error);
-        for (int i = 0; i < finished.count; i++)
-            release_input(finished.job[i]);
-        push_batch(flight, &finished);
+    if (!launch(flight, error) ||
+        !flight->backend->ops->finish(flight->backend, &flight->begun[0], error))
+        return false;
+    const GstCmBatch finished = flight->begun[0];
+    flight->begun[0] = flight->begun[1];
+    flight->n_begun--;
+
+    /* The device works on the next frames while downstream takes these. */
+    const bool launched = hands_over(flight) || launch(flight, error);
+    for (int i = 0; i < finished.count; i++)
+        release_input(finished.job[i]);
+    g_mutex_lock(&flight->lock);
+    for (int i = 0; i < finished.count; i++) {
+        GstBuffer *output = retire(flight, finished.job[i]);
+        if (output)
+            push(flight, output);
     }
-    if (!ok) {
+    g_mutex_unlock(&flight->lock);
+    return launched;
+}
+
+/* With the lock held and no other thread driving. Drops the lock meanwhile. */
+static void drive(GstCmFlight *flight, bool (*step)(GstCmFlight *flight, CmError *error))
+{
+    gboolean failed = flight->failed;
+    flight->driving = TRUE;
+    g_mutex_unlock(&flight->lock);
+
+    CmError error;
+    if (!failed && !step(flight, &error)) {
         fail(flight, &error);
+        failed = TRUE;
+    }
+    if (failed)
         gst_cm_flight_discard(flight);
+
+    g_mutex_lock(&flight->lock);
+    flight->driving = FALSE;
+    if (flight->in_flight == 0) {
+        flight->idle_since = gst_util_get_timestamp();
+        g_cond_signal(&flight->progress);
     }
 }
 
@@ -188,17 +224,14 @@ static void run_task(gpointer data)
     GstCmFlight *flight = data;
     g_mutex_lock(&flight->lock);
     while (!flight->flushing &&
-           (flight->depth == 1 || (flight->n_begun == 0 && flight->waiting.length == 0)))
+           (flight->driving || (flight->n_begun == 0 && flight->waiting.length == 0)))
         g_cond_wait(&flight->work, &flight->lock);
-    const GstFlowReturn flow = obstacle(flight);
+    const gboolean flushing = flight->flushing;
+    if (!flushing)
+        drive(flight, advance);
     g_mutex_unlock(&flight->lock);
-
-    if (flow == GST_FLOW_FLUSHING)
+    if (flushing)
         gst_pad_pause_task(flight->srcpad);
-    else if (flow == GST_FLOW_ERROR)
-        gst_cm_flight_discard(flight);
-    else
-        advance(flight);
 }
 
 GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight)
@@ -256,20 +289,18 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
 
     g_mutex_lock(&flight->lock);
     g_queue_push_tail_link(&flight->waiting, &job->link);
-    if (obstacle(flight) != GST_FLOW_OK) {
-        /* The frame is dropped with the others. */
-    } else if (flight->depth == 1) {
-        g_mutex_unlock(&flight->lock);
-        advance(flight);
-        g_mutex_lock(&flight->lock);
-    } else if (!flight->task_started) {
+    /* On an idle device the frame starts from this thread, instead of waiting for another to wake.
+     * After an obstacle it is dropped with the others. */
+    if (obstacle(flight) == GST_FLOW_OK && !flight->driving && flight->n_begun == 0)
+        drive(flight, flight->depth == 1 ? advance : launch);
+
+    const gboolean needs_task = obstacle(flight) == GST_FLOW_OK && flight->depth > 1;
+    if (needs_task && !flight->task_started)
         flight->task_started = gst_pad_start_task(flight->srcpad, run_task, flight, NULL);
-    }
-    const gboolean stuck =
-        obstacle(flight) == GST_FLOW_OK && flight->depth > 1 && !flight->task_started;
+    const gboolean stuck = needs_task && !flight->task_started;
     const GstFlowReturn flow = tell_flow(flight);
     g_mutex_unlock(&flight->lock);
-    if (flight->depth > 1)
+    if (needs_task)
         g_cond_signal(&flight->work);
 
     if (stuck) {
@@ -283,7 +314,7 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
 GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight)
 {
     g_mutex_lock(&flight->lock);
-    while (obstacle(flight) == GST_FLOW_OK && (flight->in_flight > 0 || flight->pushing))
+    while (obstacle(flight) == GST_FLOW_OK && (flight->in_flight > 0 || flight->driving))
         g_cond_wait(&flight->progress, &flight->lock);
     const GstFlowReturn flow = obstacle(flight);
     g_mutex_unlock(&flight->lock);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The frames that an element has accepted and not yet pushed.
+/* The frames that an element has accepted and not yet finished.
  *
- * The streaming thread adds frames. The source pad's task launches all that are waiting as one
- * batch, waits for the oldest batch and pushes its frames. At depth 1 the streaming thread does
- * that itself, and there is no task. */
+ * The streaming thread adds frames, and launches one at once if the device is idle. The source pad's
+ * task waits for the oldest batch, launches all frames that arrived meanwhile as the next, and
+ * pushes. At depth 1 the streaming thread does all of that, and there is no task. */
 #pragma once
 
 #include "backend.h"
@@ -24,11 +24,12 @@ typedef struct {
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
     guint in_flight;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
-    gboolean pushing, task_started, flushing, failed, error_posted;
+    gboolean driving; /* a thread is launching, waiting for the device or pushing */
+    gboolean task_started, flushing, failed, error_posted;
     GstFlowReturn flow;  /* of the latest push */
     gboolean flow_told;  /* upstream has been given that */
 
-    /* Belong to whichever thread launches. */
+    /* Belong to the thread that is driving. */
     GstCmBatch begun[2];
     int n_begun;
 } GstCmFlight;
@@ -42,7 +43,7 @@ GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);
 /* After a successful wait, takes both buffers. Returns the result of the latest push. */
 GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output);
 
-/* Waits until every frame has been pushed. */
+/* Waits until every frame is finished and pushed. */
 GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight);
 
 /* No frame is in flight. */
@@ -61,7 +62,7 @@ GstFlowReturn gst_cm_flight_refuse(GstCmFlight *flight, const CmError *error);
 /* From any thread: wakes all waiters and halts the task. */
 void gst_cm_flight_interrupt(GstCmFlight *flight, gboolean stop_task);
 
-/* Drops all frames. For the thread that launches, or after an interrupt when none does. */
+/* Drops all frames. For the thread that is driving, or after an interrupt when none is. */
 void gst_cm_flight_discard(GstCmFlight *flight);
 
 void gst_cm_flight_resume(GstCmFlight *flight);
