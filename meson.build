@@ -22,6 +22,8 @@ add_project_arguments(
 
 gst_video_dep = dependency('gstreamer-video-1.0', version: '>= 1.22', include_type: 'system')
 
+gst_analytics_dep = dependency('gstreamer-analytics-1.0', required: false, include_type: 'system')
+
 cuda_option = get_option('cuda')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: cuda_option)
 gst_cuda_dep = dependency(

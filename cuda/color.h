@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* 8-bit colour conversion in fixed point. */
+/* Colour conversion: in 8-bit fixed point for MOG2, and as a matrix for the scalers. */
 #pragma once
 
 #include "image.h"
@@ -12,10 +12,52 @@ typedef struct {
     int from_bgr[3][3];             /* to Y, U and V */
 } CmYuv;
 
+/* Between a format's stored samples and 8 bits. */
+typedef struct {
+    int bytes;
+    uint32_t to_8_bits; /* a factor with 23 fraction bits */
+    uint32_t from_8_bits; /* a factor with 8, to a level */
+    int shift;
+} CmDepth;
+
 #ifndef __CUDACC__
 /* Limited-range BT.601 gets the coefficients of OpenCV's cvtColor, so that results equal it. */
 CmYuv cm_yuv_for(const CmLayout *layout);
+
+CmDepth cm_depth_for(const CmLayout *layout);
+
+/* Output component i is the sum of at[i][j] times input component j, plus at[i][4]. */
+typedef struct {
+    double at[4][5];
+} CmColorMatrix;
+
+/* From the stored samples of `in` to the levels of `out`, before those are shifted into words. Only
+ * the matrix and range are converted, not the primaries or the transfer function. */
+CmColorMatrix cm_color_matrix(const CmLayout *in, const CmLayout *out);
 #endif
+
+CM_INLINE int cm_load_sample(const uint8_t *at, int bytes)
+{
+    return bytes == 1 ? *at : *(const uint16_t *)at;
+}
+
+CM_INLINE void cm_store_sample(uint8_t *at, int bytes, int sample)
+{
+    if (bytes == 1)
+        *at = (uint8_t)sample;
+    else
+        *(uint16_t *)at = (uint16_t)sample;
+}
+
+CM_INLINE int cm_to_8_bits(const CmDepth *depth, int sample)
+{
+    return cm_min((int)(((uint32_t)sample * depth->to_8_bits + (1 << 22)) >> 23), 255);
+}
+
+CM_INLINE int cm_from_8_bits(const CmDepth *depth, int value)
+{
+    return (int)(((uint32_t)value * depth->from_8_bits + 128) >> 8) << depth->shift;
+}
 
 CM_INLINE int cm_color_round(int value)
 {

@@ -14,6 +14,7 @@
     X(GetErrorName, "", (CUresult, const char **)) \
     X(GetErrorString, "", (CUresult, const char **)) \
     X(DeviceGetCount, "", (int *)) \
+    X(DeviceGetAttribute, "", (int *, CUdevice_attribute, CUdevice)) \
     X(DeviceGetName, "", (char *, int, CUdevice)) \
     X(DevicePrimaryCtxRetain, "", (CUcontext *, CUdevice)) \
     X(DevicePrimaryCtxRelease, "_v2", (CUdevice)) \

@@ -12,7 +12,7 @@ typedef enum {
     CM_RGB,
 } CmColorModel;
 
-/* Sample (x, y) is at plane + (y >> y_shift) * pitch + (x >> x_shift) * step + offset. */
+/* Sample (x, y) is at plane + (y >> y_shift) * pitch + (x >> x_shift) * step + offset, in bytes. */
 typedef struct {
     uint8_t plane, offset, step, x_shift, y_shift;
 } CmComponent;
@@ -25,6 +25,10 @@ typedef struct {
     int n_planes;
     int n_components;
     CmComponent component[4];
+    int depth; /* above 8 bits a sample is a little-endian 16-bit word */
+    int shift; /* unused low bits in that word */
+    bool has_alpha;
+    bool system_only; /* GStreamer's CUDA memory cannot hold it */
 } CmFormat;
 
 /* What all frames of a stream have in common. */
@@ -32,13 +36,18 @@ typedef struct {
     const CmFormat *format;
     int width, height;
     double kr, kb;   /* YUV only: the luma weights of red and blue */
-    bool full_range; /* YUV only; grey and RGB always span 0 to 255 */
+    bool full_range; /* YUV only; grey and RGB always span all values */
+    bool chroma_left, chroma_top; /* chroma is sited on the first pixel that shares it, not between */
 } CmLayout;
+
+typedef struct {
+    int x, y, width, height;
+} CmRect;
 
 /* One frame. The pointers are in the memory of the device that works on it. */
 typedef struct {
     uint8_t *data[CM_MAX_PLANES];
-    int pitch[CM_MAX_PLANES]; /* bytes, positive; a plane spans less than 4 GiB */
+    int pitch[CM_MAX_PLANES]; /* bytes, in whole samples, positive; a plane spans less than 4 GiB */
 } CmImage;
 
 typedef struct {
@@ -56,6 +65,11 @@ extern const CmFormat cm_format_gray_nv12;
 const CmFormat *cm_format_nth(int index);
 const CmFormat *cm_format_find(const char *name);
 
+static inline int cm_sample_bytes(const CmFormat *format)
+{
+    return format->depth > 8 ? 2 : 1;
+}
+
 CmPlaneSize cm_plane_size(const CmLayout *layout, int plane);
 size_t cm_picture_bytes(const CmLayout *layout); /* without any padding */
 bool cm_layout_equal(const CmLayout *a, const CmLayout *b);
@@ -63,6 +77,9 @@ bool cm_layout_equal(const CmLayout *a, const CmLayout *b);
 /* Lays the planes out one after another from `base`, with pitches that suit the kernels.
  * Returns the bytes needed; `image` may be NULL to ask for that alone. */
 size_t cm_image_pack(const CmLayout *layout, uint8_t *base, CmImage *image);
+
+/* Moves the image's origin to pixel (x, y), and to the chroma sample that covers it. */
+void cm_image_offset(const CmFormat *format, CmImage *image, int x, int y);
 
 /* Copies a picture in host memory. */
 void cm_image_copy(const CmLayout *layout, const CmImage *from, const CmImage *to);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* All kernels as one module, so that a context loads one image. */
+#include "filter.cuh"
+#include "gather.cuh"
+#include "linear.cuh"
 #include "mog2.cuh"
-#include "scale_filter.cuh"
-#include "scale_linear.cuh"

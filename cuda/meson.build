@@ -3,14 +3,17 @@ kernel_sources = files(
   'device.c',
   'device_cpu.c',
   'error.c',
+  'filter_plan.c',
+  'filter_twin.c',
   'image.c',
   'kernels.c',
+  'linear_plan.c',
+  'linear_twin.c',
   'mog2.c',
   'mog2_twin.c',
   'parallel.c',
   'scale.c',
-  'scale_taps.c',
-  'scale_twin.c',
+  'taps.c',
 )
 kernel_deps = [dependency('threads'), cc.find_library('m', required: false)]
 

@@ -34,9 +34,13 @@ static CmMog2Reader reader_for(const CmMog2Settings *settings, const CmFormat *f
 
 static bool same_input(const CmLayout *a, const CmLayout *b)
 {
-    if (a->format && a->format->model == CM_GRAY && b->format->model == CM_GRAY)
-        return a->width == b->width && a->height == b->height;
-    return cm_layout_equal(a, b);
+    /* The model takes no notice of chroma siting, or of what carries grey. */
+    CmLayout seen = *b;
+    seen.chroma_left = a->chroma_left;
+    seen.chroma_top = a->chroma_top;
+    if (a->format && a->format->model == CM_GRAY && b->format->model == CM_GRAY && a->format->depth == b->format->depth)
+        seen.format = a->format;
+    return cm_layout_equal(a, &seen);
 }
 
 static bool allocate_model(CmMog2 *mog2, const CmLayout *in, int channels, int max_modes,
@@ -129,9 +133,12 @@ static CmKernelId kernel_for(const CmMog2Args *args)
         [CM_MOG2_READ_YUV_AS_BGR] = CM_KERNEL_mog2_yuv,
         [CM_MOG2_READ_BGR_AS_GRAY] = CM_KERNEL_mog2_rgb_gray,
     };
-    if (args->model.max_modes <= CM_MOG2_FAST_MODES)
-        return in_registers[args->reader];
-    return args->model.channels == 1 ? CM_KERNEL_mog2_any_gray : CM_KERNEL_mog2_any_color;
+    const bool gray = args->model.channels == 1;
+    if (args->model.max_modes > CM_MOG2_FAST_MODES)
+        return gray ? CM_KERNEL_mog2_any_gray : CM_KERNEL_mog2_any_color;
+    if (args->depth.bytes == 2)
+        return gray ? CM_KERNEL_mog2_deep_gray : CM_KERNEL_mog2_deep_color;
+    return in_registers[args->reader];
 }
 
 static CmMog2Args common_args(const CmMog2 *mog2)
@@ -143,6 +150,7 @@ static CmMog2Args common_args(const CmMog2 *mog2)
         .height = mog2->in.height,
         .first_frame = mog2->frames_seen == 0,
         .reader = (int)reader_for(s, mog2->in.format),
+        .depth = cm_depth_for(&mog2->in),
         .yuv = cm_yuv_for(&mog2->in),
         .var_threshold = (float)s->var_threshold,
         .var_threshold_gen = (float)s->var_threshold_gen,
@@ -203,6 +211,7 @@ static bool launch_picture(CmMog2 *mog2, const CmImage *src, const CmImage *dst,
         .foreground = mog2->settings.output == CM_MOG2_FOREGROUND,
         .color_model = (int)format->model,
         .n_components = format->n_components,
+        .depth = cm_depth_for(&mog2->in),
         .yuv = cm_yuv_for(&mog2->in),
         .background_ratio = (float)mog2->settings.background_ratio,
     };

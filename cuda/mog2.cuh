@@ -17,7 +17,7 @@ constexpr int lanes = CM_MOG2_BLOCK_X;
 constexpr int rows = CM_MOG2_TILE_ROWS;
 constexpr int block_threads = lanes * CM_MOG2_BLOCK_Y;
 
-/* Stands for a CmMog2Reader that is only known at run time. */
+/* Stands for a CmMog2Reader and a depth that are only known at run time. */
 constexpr int any_reader = -1;
 
 /* Where one pixel is in each frame. */
@@ -37,12 +37,17 @@ template <int Reader> struct Source {
     {
 #pragma unroll
         for (int c = 0; c < components; c++)
-            raw[c] = __ldg(frame.src[c] + offset[c]);
+            raw[c] = Reader == any_reader ? cm_load_sample(frame.src[c] + offset[c], args.depth.bytes)
+                                          : __ldg(frame.src[c] + offset[c]);
     }
 
     __device__ void convert(const CmMog2Args &args, float (&sample)[3]) const
     {
-        cm_mog2_convert(&args, Reader == any_reader ? args.reader : Reader, raw, sample);
+        int value[3];
+#pragma unroll
+        for (int c = 0; c < 3; c++)
+            value[c] = Reader == any_reader ? cm_to_8_bits(&args.depth, raw[c]) : raw[c];
+        cm_mog2_convert(&args, Reader == any_reader ? args.reader : Reader, value, sample);
     }
 };
 
@@ -203,6 +208,8 @@ CM_MOG2_KERNEL(mog2_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_GRAY)
 CM_MOG2_KERNEL(mog2_rgb, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR)
 CM_MOG2_KERNEL(mog2_rgb_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR_AS_GRAY)
 CM_MOG2_KERNEL(mog2_yuv, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_YUV_AS_BGR)
+CM_MOG2_KERNEL(mog2_deep_gray, 1, CM_MOG2_FAST_MODES, mog2::any_reader)
+CM_MOG2_KERNEL(mog2_deep_color, 3, CM_MOG2_FAST_MODES, mog2::any_reader)
 CM_MOG2_KERNEL(mog2_any_gray, 1, CM_MOG2_MAX_MODES, mog2::any_reader)
 CM_MOG2_KERNEL(mog2_any_color, 3, CM_MOG2_MAX_MODES, mog2::any_reader)
 

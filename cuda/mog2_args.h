@@ -66,6 +66,7 @@ typedef struct {
     int reader;      /* CmMog2Reader */
     CmSampling sampling[3];
     uint32_t mask_pitch, chroma_pitch;
+    CmDepth depth;
     CmYuv yuv;
     float var_threshold, var_threshold_gen, background_ratio;
     /* Within this many variances, the first mode both matches and is background. */
@@ -143,7 +144,7 @@ CM_INLINE int cm_mog2_store_first_weight(const CmMog2Model *model, uint32_t inde
     return count;
 }
 
-/* Turns source components into the model's channels. */
+/* Turns 8-bit source components into the model's channels. */
 CM_INLINE void cm_mog2_convert(const CmMog2Args *args, int reader, const int raw[3], float *sample)
 {
     if (reader == CM_MOG2_READ_GRAY) {

@@ -202,8 +202,10 @@ CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *fr
     for (int x = 0; x < args->width; x++) {
         int raw[3];
         float sample[3];
-        for (int c = 0; c < 3; c++)
-            raw[c] = row[c][cm_sample_offset(&args->sampling[c], x, 0)];
+        for (int c = 0; c < 3; c++) {
+            const uint8_t *at = row[c] + cm_sample_offset(&args->sampling[c], x, 0);
+            raw[c] = args->depth.bytes == 1 ? *at : cm_to_8_bits(&args->depth, cm_load_sample(at, 2));
+        }
         cm_mog2_convert(args, reader, raw, sample);
 
         const uint32_t index = (uint32_t)y * args->model.pitch + x;

@@ -1,182 +1,189 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scale.h"
-
-#include "scale_taps.h"
+#include "scale_plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define TABLE_ALIGNMENT 32
 
-/* Strips grow, so that threads reuse source rows, only while a plane keeps this many threads. */
-#define LINEAR_MIN_THREADS (64 * 1024)
-#define LINEAR_MAX_STRIP 16
-
-/* Hands out room for tables, in a host copy and at the same offset on the device. With no memory
- * yet it only adds up the bytes. */
-typedef struct {
-    uint8_t *host, *device;
-    size_t used;
-} Tables;
-
-static void *take_table(Tables *tables, size_t bytes, const void **on_device)
+void *cm_tables_add(CmTables *tables, size_t bytes, uint32_t *offset, CmError *error)
 {
-    const size_t offset = tables->used;
-    tables->used += cm_align(bytes, TABLE_ALIGNMENT);
-    if (!tables->host)
-        return NULL;
-    *on_device = tables->device + offset;
-    return tables->host + offset;
-}
-
-static void plan_linear_tables(Tables *tables, const CmScaleAxis *across, const CmScaleAxis *down,
-                               CmScalePlane *plane)
-{
-    const size_t padded = cm_align(plane->dst_row_bytes, CM_LINEAR_THREAD_BYTES);
-    CmLinearTap *columns =
-        take_table(tables, padded * sizeof *columns, (const void **)&plane->linear_columns);
-    CmLinearTap *rows =
-        take_table(tables, plane->dst_rows * sizeof *rows, (const void **)&plane->linear_rows);
-    if (!columns || !rows)
-        return;
-
-    for (int x = 0; x < across->dst_size; x++) {
-        const CmLinearTap tap = cm_linear_tap(across, x, true);
-        for (int c = 0; c < plane->channels; c++)
-            *columns++ = (CmLinearTap){(uint16_t)(tap.first * plane->channels + c),
-                                       (uint16_t)(tap.second * plane->channels + c),
-                                       tap.first_weight, tap.second_weight};
+    const size_t end = tables->used + cm_align(bytes, TABLE_ALIGNMENT);
+    if (end > tables->capacity) {
+        uint8_t *grown = realloc(tables->data, 2 * end);
+        if (!grown) {
+            cm_fail_memory(error, "host memory", 2 * end);
+            return NULL;
+        }
+        tables->data = grown;
+        tables->capacity = 2 * end;
     }
-    for (int y = 0; y < down->dst_size; y++)
-        rows[y] = cm_linear_tap(down, y, false);
+    *offset = (uint32_t)tables->used;
+    tables->used = end;
+    return memset(tables->data + *offset, 0, end - *offset);
 }
 
-/* Returns the number of blocks. */
-static int plan_linear(Tables *tables, const CmScaleAxis *across, const CmScaleAxis *down,
-                       CmScalePlane *plane)
+/* How far a sample's centre lies past the centre of the first pixel that shares it, in pixels. */
+static double siting(const CmLayout *layout, int shift, bool horizontal)
 {
-    if (!plane->neutral)
-        plan_linear_tables(tables, across, down, plane);
-    const int threads_across = cm_div_up(plane->dst_row_bytes, CM_LINEAR_THREAD_BYTES);
-    plane->strip_rows =
-        cm_clamp(threads_across * plane->dst_rows / LINEAR_MIN_THREADS, 1, LINEAR_MAX_STRIP);
-    plane->blocks_across = cm_div_up(threads_across, CM_LINEAR_BLOCK_X);
-    return plane->blocks_across * cm_div_up(plane->dst_rows, plane->strip_rows * CM_LINEAR_BLOCK_Y);
+    return (horizontal ? layout->chroma_left : layout->chroma_top) ? 0 : ((1 << shift) - 1) / 2.0;
 }
 
-static void plan_filter_axis(Tables *tables, const CmScaleAxis *axis, int bits, CmFilterAxis *out)
+CmAxis cm_job_axis(const CmScaleJob *job, const CmComponent *from, const CmComponent *to,
+                   bool horizontal)
 {
-    out->taps = cm_filter_taps(axis);
-    out->bits = bits;
-    const size_t bytes = axis->dst_size * sizeof(int32_t);
-    int32_t *starts = take_table(tables, bytes, (const void **)&out->starts);
-    int32_t *weights = take_table(tables, bytes * out->taps, (const void **)&out->weights);
-    if (starts && weights)
-        cm_filter_fill(axis, bits, starts, weights);
-}
+    const int src_shift = horizontal ? from->x_shift : from->y_shift;
+    const int dst_shift = horizontal ? to->x_shift : to->y_shift;
+    const int src_pixels = horizontal ? job->in.width : job->in.height;
+    const int dst_pixels = horizontal ? job->out.width : job->out.height;
+    const double src_site = siting(&job->in, src_shift, horizontal);
+    const double dst_site = siting(&job->out, dst_shift, horizontal);
+    const int src_step = 1 << src_shift, dst_step = 1 << dst_shift;
+    CmAxis axis = {job->filter, cm_div_up(src_pixels, src_step), cm_div_up(dst_pixels, dst_step)};
 
-/* Returns the number of blocks. */
-static int plan_filter(Tables *tables, const CmScaleAxis *across, const CmScaleAxis *down,
-                       CmScalePlane *plane)
-{
-    int columns = CM_FILTER_THREADS * CM_FILTER_THREAD_OUTPUTS / plane->channels;
-    if (!plane->neutral) {
-        plan_filter_axis(tables, across, CM_FILTER_COLUMN_BITS, &plane->columns);
-        plan_filter_axis(tables, down, cm_filter_short_bits(down), &plane->rows);
-        /* As many outputs as one span feeds, after its start is rounded down for wide loads. */
-        const int spare =
-            (CM_FILTER_SPAN - CM_FILTER_THREAD_BYTES) / plane->channels - plane->columns.taps - 1;
-        columns = cm_clamp(spare * across->dst_size / across->src_size + 1, 1, columns);
+    /* Between like grids a plane is scaled as a picture of its own, as the libraries would. */
+    if (src_shift == dst_shift && src_site == dst_site) {
+        axis.ratio = cm_axis_ratio(axis.src_size, axis.dst_size);
+        return axis;
     }
-    plane->blocks_across = cm_div_up(across->dst_size, columns);
-    plane->block_columns = cm_div_up(across->dst_size, plane->blocks_across);
-    return plane->blocks_across * plane->dst_rows;
+
+    /* The pixels between the source's first sample and the crop's corner. */
+    const int lead = (horizontal ? job->crop_x : job->crop_y) % src_step;
+    const double ratio = cm_axis_ratio(src_pixels, dst_pixels);
+    const double first_centre = ((dst_site + 0.5) * ratio - 0.5 + lead - src_site) / src_step;
+    axis.src_size = cm_div_up(src_pixels + lead, src_step);
+    axis.ratio = ratio * dst_step / src_step;
+    axis.phase = first_centre - (0.5 * axis.ratio - 0.5);
+    axis.corner = (double)lead / src_step;
+    if (axis.filter == CM_AREA_TWO_TAPS)
+        axis.filter = CM_AREA;
+    return axis;
 }
 
-static void plan(CmScaler *scaler, Tables *tables, const CmScaleSettings *settings,
-                 const CmLayout *in, const CmLayout *out)
+static CmFilter filter_for(const CmScaleSettings *settings, const CmRect *from, const CmRect *to)
 {
-    const bool gray = out->format->model == CM_GRAY;
-    const bool expand_range = gray && in->format->model == CM_YUV && !in->full_range;
-    const bool widened = settings->method == CM_SCALE_BILINEAR && settings->antialias &&
-                         (out->width < in->width || out->height < in->height);
-    scaler->kernel = widened || expand_range ? CM_KERNEL_scale_filter : CM_KERNEL_scale_linear;
-
-    CmScaleArgs *args = &scaler->args;
-    *args = (CmScaleArgs){.n_planes = out->format->n_planes};
-    for (int p = 0; p < args->n_planes; p++) {
-        const bool neutral = gray && p > 0;
-        const CmPlaneSize from = cm_plane_size(in, neutral ? 0 : p), to = cm_plane_size(out, p);
-        const CmScaleAxis across = {settings->method, settings->antialias, from.width, to.width};
-        const CmScaleAxis down = {settings->method, settings->antialias, from.height, to.height};
-        CmScalePlane *plane = &args->plane[p];
-        *plane = (CmScalePlane){.neutral = neutral,
-                                .channels = to.step,
-                                .src_row_bytes = from.row_bytes,
-                                .dst_row_bytes = to.row_bytes,
-                                .dst_rows = to.height,
-                                .first_block = args->n_blocks,
-                                .expand_range = expand_range};
-        args->n_blocks += scaler->kernel == CM_KERNEL_scale_linear
-                              ? plan_linear(tables, &across, &down, plane)
-                              : plan_filter(tables, &across, &down, plane);
+    const bool shrinks = to->width < from->width || to->height < from->height;
+    const bool grows = to->width > from->width || to->height > from->height;
+    switch (settings->method) {
+    case CM_SCALE_NEAREST:
+        return CM_NEAREST;
+    case CM_SCALE_BILINEAR:
+        return settings->antialias && shrinks ? CM_WIDE_LINEAR : CM_LINEAR;
+    case CM_SCALE_BICUBIC:
+        return settings->antialias ? CM_WIDE_CUBIC : CM_CUBIC;
+    case CM_SCALE_AREA:
+        return grows ? CM_AREA_TWO_TAPS : CM_AREA;
+    default:
+        return settings->antialias ? CM_WIDE_LANCZOS3 : CM_LANCZOS4;
     }
 }
 
-bool cm_scaler_converts(const CmFormat *in, const CmFormat *out)
+static CmRect or_whole(CmRect rect, const CmLayout *layout)
 {
-    return in == out || (out->model == CM_GRAY && in->model != CM_RGB);
+    return rect.width > 0 ? rect : (CmRect){0, 0, layout->width, layout->height};
+}
+
+static bool upload(CmScaler *scaler, const CmTables *tables, CmError *error)
+{
+    /* The block only grows, because freeing GPU memory holds up every stream in the context. */
+    CmDevice *device = scaler->device;
+    if (tables->used > scaler->tables.size &&
+        !cm_block_resize(device, &scaler->tables, tables->capacity, error))
+        return false;
+    scaler->linear.tables = scaler->filter.tables = scaler->tables.data;
+    return device->ops->write(device, scaler->tables.data, tables->data, tables->used, error);
 }
 
 bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, const CmLayout *in,
                          const CmLayout *out, CmError *error)
 {
-    CmDevice *device = scaler->device;
-    Tables counted = {0};
-    plan(scaler, &counted, settings, in, out);
-    /* The block only grows, because freeing GPU memory holds up every stream in the context. */
-    if (counted.used > scaler->tables.size &&
-        !cm_block_resize(device, &scaler->tables, counted.used, error))
-        return false;
+    const CmRect crop = or_whole(settings->crop, in), target = or_whole(settings->target, out);
+    scaler->in_format = in->format;
+    scaler->out_format = out->format;
+    scaler->crop = crop;
+    scaler->target = target;
 
-    Tables tables = {.host = calloc(scaler->tables.size, 1), .device = scaler->tables.data};
-    if (!tables.host)
-        return cm_fail_memory(error, "host memory", scaler->tables.size);
-    plan(scaler, &tables, settings, in, out);
-    const bool written = device->ops->write(device, tables.device, tables.host, tables.used, error);
-    free(tables.host);
-    return written;
+    scaler->border_launch = (CmLaunch){0};
+    if (target.width < out->width || target.height < out->height)
+        cm_border_plan(out, &target, settings->border_color, &scaler->border, &scaler->border_launch);
+
+    CmScaleJob job = {*in, *out, filter_for(settings, &crop, &target), crop.x, crop.y};
+    job.in.width = crop.width;
+    job.in.height = crop.height;
+    job.out.width = target.width;
+    job.out.height = target.height;
+
+    CmTables tables = {0};
+    CmLaunch *launch = &scaler->picture_launch;
+    const bool done = (cm_linear_suits(&job)
+                           ? cm_linear_plan(&job, &tables, &scaler->linear, launch, error)
+                           : cm_filter_plan(&job, &tables, &scaler->filter, launch, error)) &&
+                      upload(scaler, &tables, error);
+    free(tables.data);
+    return done;
 }
 
-static bool launch_batch(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
-                         CmError *error)
+static void set_frames(const CmScaler *scaler, const CmRect *target, const CmImage *src,
+                       const CmImage *dst, int count, CmScaleFrame *frames)
 {
-    CmScaleArgs *args = &scaler->args;
+    for (int i = 0; i < count; i++) {
+        CmImage from = src[i], to = dst[i];
+        cm_image_offset(scaler->in_format, &from, scaler->crop.x, scaler->crop.y);
+        cm_image_offset(scaler->out_format, &to, target->x, target->y);
+        for (int p = 0; p < CM_MAX_PLANES; p++) {
+            frames[i].src[p] = from.data[p];
+            frames[i].dst[p] = to.data[p];
+        }
+    }
+}
+
+static bool launch_frames(CmScaler *scaler, CmLaunch launch, const void *args, int count,
+                          CmError *error)
+{
+    launch.args = args;
+    launch.grid[2] = count;
+    return scaler->device->ops->launch(scaler->device, &launch, error);
+}
+
+static bool launch_linear(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
+                          CmError *error)
+{
+    CmLinearArgs *args = &scaler->linear;
     args->n_frames = count;
+    set_frames(scaler, &scaler->target, src, dst, count, args->frame);
     for (int p = 0; p < args->n_planes; p++) {
         args->plane[p].src_pitch = src->pitch[p];
         args->plane[p].dst_pitch = dst->pitch[p];
-        for (int i = 0; i < count; i++) {
-            args->frame[i].src[p] = src[i].data[p];
-            args->frame[i].dst[p] = dst[i].data[p];
-        }
     }
+    return launch_frames(scaler, scaler->picture_launch, args, count, error);
+}
 
-    const bool linear = scaler->kernel == CM_KERNEL_scale_linear;
-    const CmLaunch launch = {
-        .kernel = scaler->kernel,
-        .args = args,
-        .grid = {args->n_blocks, count, 1},
-        .block = {linear ? CM_LINEAR_BLOCK_X : CM_FILTER_THREADS, linear ? CM_LINEAR_BLOCK_Y : 1},
-    };
-    return scaler->device->ops->launch(scaler->device, &launch, error);
+static bool launch_filter(CmScaler *scaler, bool border, const CmImage *src, const CmImage *dst,
+                          int count, CmError *error)
+{
+    CmFilterArgs *args = border ? &scaler->border : &scaler->filter;
+    args->n_frames = count;
+    set_frames(scaler, border ? &(CmRect){0} : &scaler->target, src, dst, count, args->frame);
+    for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
+        for (int i = 0; i < pass->n_sources; i++)
+            pass->source[i].pitch = src->pitch[pass->source[i].plane];
+        for (int i = 0; i < pass->n_outputs; i++)
+            pass->output[i].pitch = dst->pitch[pass->output[i].plane];
+    }
+    return launch_frames(scaler, border ? scaler->border_launch : scaler->picture_launch, args, count,
+                         error);
 }
 
 bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
                        CmError *error)
 {
-    for (int done = 0, length = 0; done < count; done += length) {
-        length = cm_batch_length(src + done, dst + done, count - done);
-        if (!launch_batch(scaler, src + done, dst + done, length, error))
+    for (int length = 0; count > 0; src += length, dst += length, count -= length) {
+        length = cm_batch_length(src, dst, count);
+        if (scaler->border_launch.grid[0] > 0 && !launch_filter(scaler, true, src, dst, length, error))
+            return false;
+        if (!(scaler->picture_launch.kernel == CM_KERNEL_scale_linear
+                  ? launch_linear(scaler, src, dst, length, error)
+                  : launch_filter(scaler, false, src, dst, length, error)))
             return false;
     }
     return true;

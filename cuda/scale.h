@@ -1,34 +1,45 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Resizing. docs/numerics.md says which library each method follows. */
+/* Resizing, cropping, borders and conversion between formats. */
 #pragma once
 
 #include "device.h"
-#include "scale_args.h"
+#include "filter_args.h"
+#include "linear_args.h"
 
 #define CM_SCALE_MAX_SIDE 16384
 
 typedef enum {
     CM_SCALE_NEAREST,
     CM_SCALE_BILINEAR,
+    CM_SCALE_BICUBIC,
+    CM_SCALE_AREA,
+    CM_SCALE_LANCZOS,
 } CmScaleMethod;
 
 typedef struct {
     int method; /* CmScaleMethod */
     int antialias;
+    uint32_t border_color; /* 0xAARRGGBB */
+
+    /* The part of the input that is scaled, and the part of the output that it fills; the rest is
+     * border. A width of 0 is the whole frame. `target` begins on a chroma sample. */
+    CmRect crop, target;
 } CmScaleSettings;
 
 /* Start from all zero, with `device` set. */
 typedef struct {
     CmDevice *device;
     CmBlock tables;
-    CmKernelId kernel;
-    CmScaleArgs args; /* all but the frames */
+    const CmFormat *in_format, *out_format;
+    CmRect crop, target;
+
+    /* Launches for one frame, and their arguments. Either `linear` or `filter` is in use. */
+    CmLaunch picture_launch, border_launch;
+    CmLinearArgs linear;
+    CmFilterArgs filter, border;
 } CmScaler;
 
-/* Whether `in` can be scaled to `out`: the same format, or the luma of grey or YUV to grey. */
-bool cm_scaler_converts(const CmFormat *in, const CmFormat *out);
-
-/* Takes new settings or layouts, while no work is queued. */
+/* Takes new settings or layouts, while no work is queued. Any two formats go together. */
 bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, const CmLayout *in,
                          const CmLayout *out, CmError *error);
 

@@ -28,6 +28,7 @@ typedef struct {
     GstCmBackend *backend;
     GstCmRules rules;
     GstCmPort in, out;
+    CmRect source, target; /* the part of the input's picture that is used, and where it lands */
     GstBufferPool *pool;
     gboolean passthrough;
     gboolean configured;

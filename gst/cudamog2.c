@@ -79,12 +79,12 @@ static const GstCmSetting settings[] = {
 
 static bool converts_to_mask(const CmFormat *in, const CmFormat *out)
 {
-    return out->model == CM_GRAY;
+    return out->model == CM_GRAY && out->depth == 8;
 }
 
 static bool converts_to_picture(const CmFormat *in, const CmFormat *out)
 {
-    return in == out || (in->model == CM_GRAY && out->model == CM_GRAY);
+    return in == out || (in->model == CM_GRAY && out->model == CM_GRAY && in->depth == out->depth);
 }
 
 static GstCmRules get_rules(GstCmBase *base)

@@ -2,7 +2,7 @@
 /**
  * SECTION:element-cudaupscale
  *
- * cudaupscale and cudadownscale resize video. They differ only in what `factor` does.
+ * cudaupscale and cudadownscale resize video and convert its format. They differ only in what `factor` does.
  *
  * |[
  * gst-launch-1.0 videotestsrc ! cudaupscale width=1920 height=1080 ! fakesink
@@ -16,6 +16,8 @@
 typedef struct {
     int width, height;
     double factor;
+    CmRect crop;
+    int add_borders;
     CmScaleSettings scale;
 } Settings;
 
@@ -39,11 +41,14 @@ G_DEFINE_ABSTRACT_TYPE(GstCmScale, gst_cm_scale, gst_cm_base_get_type())
 G_DEFINE_TYPE(GstCudaUpscale, gst_cm_upscale, gst_cm_scale_get_type())
 G_DEFINE_TYPE(GstCudaDownscale, gst_cm_downscale, gst_cm_scale_get_type())
 
-static const Settings defaults = {.scale = {.method = CM_SCALE_BILINEAR, .antialias = true}};
+static const Settings defaults = {.scale = {.method = CM_SCALE_BILINEAR, .antialias = true, .border_color = 0xff000000}};
 
 static const GEnumValue methods[] = {
     {CM_SCALE_NEAREST, "The nearest pixel; makes no new values", "nearest"},
     {CM_SCALE_BILINEAR, "Linear interpolation", "bilinear"},
+    {CM_SCALE_BICUBIC, "Cubic interpolation", "bicubic"},
+    {CM_SCALE_AREA, "The mean of the area that a pixel covers", "area"},
+    {CM_SCALE_LANCZOS, "A windowed sinc; the sharpest", "lanczos"},
     {0},
 };
 
@@ -59,16 +64,30 @@ static const GstCmSetting settings[] = {
     {"method", "Method", GST_CM_ENUM, FIELD(scale.method), .blurb = "How pixels are interpolated",
      .enum_name = "GstCmScaleMethod", .enum_values = methods},
     {"antialias", "Antialias", GST_CM_BOOLEAN, FIELD(scale.antialias),
-     .blurb = "Widen the filter when shrinking, as PyTorch's antialias=True does. When false, "
-              "results follow OpenCV's resize"},
+     .blurb = "Widen the filter when shrinking: bilinear and bicubic follow PyTorch's "
+              "antialias=True, and lanczos follows Pillow. When false, they follow OpenCV's resize"},
+    {"crop", "Crop", GST_CM_RECT, FIELD(crop),
+     .blurb = "The part of the input to scale, as <x,y,width,height>. A width or height of 0 "
+              "reaches to the edge"},
+    {"add-borders", "Add borders", GST_CM_BOOLEAN, FIELD(add_borders),
+     .blurb = "Keep the picture's shape, and fill the rest of the output with border-color"},
+    {"border-color", "Border colour", GST_CM_COLOR, FIELD(scale.border_color),
+     .blurb = "The colour of the borders, as 0xAARRGGBB"},
     {0},
 };
+
+static bool converts_all(const CmFormat *in, const CmFormat *out)
+{
+    return true;
+}
 
 static GstCmRules get_rules(GstCmBase *base)
 {
     const Settings *properties = &((GstCmScale *)base)->properties;
-    return (GstCmRules){.converts = cm_scaler_converts,
-                        .resizes = TRUE,
+    return (GstCmRules){.converts = converts_all,
+                        .scales = TRUE,
+ .crop = properties->crop,
+ .add_borders = properties->add_borders,
                         .width = properties->width,
                         .height = properties->height,
                         .factor = properties->factor,
@@ -86,6 +105,8 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 {
     GstCmScale *self = (GstCmScale *)base;
     self->scaler.device = device;
+    self->latched.scale.crop = base->source;
+    self->latched.scale.target = base->target;
     return cm_scaler_configure(&self->scaler, &self->latched.scale, &base->in.layout,
                                &base->out.layout, error);
 }

@@ -11,6 +11,7 @@ plugin_sources = files(
   'plugin.c',
   'port.c',
   'settings.c',
+  'sizing.c',
   'stats.c',
   'stream.c',
 )
@@ -24,12 +25,13 @@ config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
 config.set10('HAVE_CUDA', have_cuda)
+config.set10('HAVE_ANALYTICS', gst_analytics_dep.found())
 configure_file(output: 'config.h', configuration: config)
 
 plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
-  dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep],
+  dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

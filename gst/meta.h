@@ -3,7 +3,7 @@
 
 #include "port.h"
 
-/* Gives `output` the timestamps, flags and metadata of `input`. Coordinates in the metadata are
- * mapped to the output's size; metadata about the memory itself stays behind. */
-void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, GstBuffer *output,
-                          const GstCmPort *out);
+/* Gives `output` the timestamps, flags and metadata of `input`, whose part `source` lands on its part
+ * `target`. Coordinates in the metadata follow; metadata about the memory itself stays behind. */
+void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, const CmRect *source,
+                          GstBuffer *output, const GstCmPort *out, const CmRect *target);

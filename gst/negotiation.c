@@ -1,41 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "negotiation.h"
 
-#include <math.h>
-
 /* Full range, with the matrix of BT.601 and the transfer and primaries of sRGB. */
 #define GRAY_NV12_COLORIMETRY "1:4:7:1"
 
-/* The formats of cm_format_nth(), and then grey in NV12. */
+/* The formats of cm_format_nth(), of which the first is NV12, and then grey in NV12. */
 static const CmFormat *carrier_nth(int index)
 {
     const CmFormat *format = cm_format_nth(index);
     if (!format && cm_format_nth(index - 1) != NULL)
         return &cm_format_gray_nv12;
     return format;
-}
-
-static gboolean fits_cuda_memory(const CmFormat *format)
-{
-    return format->model != CM_GRAY || format == &cm_format_gray_nv12;
-}
-
-/* Whether the output describes its colours as the input does. */
-static gboolean keeps_colorimetry(const CmFormat *in, const CmFormat *out)
-{
-    return in == out;
-}
-
-/* Adds a copy of `structure` with one format in one kind of memory, if it can be there. */
-static GstCaps *merge_format(GstCaps *caps, const GstStructure *structure, const CmFormat *format,
-                             gboolean cuda)
-{
-    if (cuda && !fits_cuda_memory(format))
-        return caps;
-    GstStructure *copy = gst_structure_copy(structure);
-    gst_structure_set(copy, "format", G_TYPE_STRING, format->name, NULL);
-    return gst_caps_merge_structure_full(
-        caps, copy, cuda ? gst_caps_features_new(GST_CM_CUDA_FEATURE, NULL) : NULL);
 }
 
 /* Adds a copy of `structure` with the formats whose bits are set in `formats`. */
@@ -45,7 +20,7 @@ static GstCaps *merge_formats(GstCaps *caps, const GstStructure *structure, guin
     GValue list = G_VALUE_INIT;
     gst_value_list_init(&list, 0);
     for (int i = 0; cm_format_nth(i); i++) {
-        if (!(formats >> i & 1) || (cuda && !fits_cuda_memory(cm_format_nth(i))))
+        if (!(formats >> i & 1) || (cuda && cm_format_nth(i)->system_only))
             continue;
         GValue name = G_VALUE_INIT;
         g_value_set_static_string(g_value_init(&name, G_TYPE_STRING), cm_format_nth(i)->name);
@@ -63,18 +38,10 @@ static GstCaps *merge_formats(GstCaps *caps, const GstStructure *structure, guin
     return caps;
 }
 
-static void open_size(GstStructure *structure)
-{
-    /* No upper limit here: an element that sees the caps can say why it refuses them. */
-    gst_structure_set(structure, "width", GST_TYPE_INT_RANGE, 1, G_MAXINT, "height",
-                      GST_TYPE_INT_RANGE, 1, G_MAXINT, NULL);
-    gst_structure_remove_field(structure, "pixel-aspect-ratio");
-}
-
 GstCaps *gst_cm_all_caps(gboolean cuda)
 {
     g_autoptr(GstStructure) structure = gst_structure_new_empty("video/x-raw");
-    open_size(structure);
+    gst_cm_open_size(structure);
     gst_structure_set(structure, "framerate", GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, NULL);
     GstCaps *caps = gst_caps_new_empty();
     for (int in_cuda = cuda; in_cuda >= 0; in_cuda--)
@@ -89,16 +56,8 @@ static gboolean allows_format(const GstStructure *structure, const CmFormat *for
     return gst_value_can_intersect(gst_structure_get_value(structure, "format"), &name);
 }
 
-static guint64 format_bit(const CmFormat *format)
-{
-    int index = 0;
-    while (!g_str_equal(cm_format_nth(index)->name, format->name))
-        index++;
-    return (guint64)1 << index;
-}
-
-/* The formats that go with those of `other`: with the same colorimetry, and with one of their
- * own. */
+/* The formats that go with those of `other`: the same ones, which keep their colorimetry, and
+ * those that need a conversion. */
 static void matching_formats(const GstCmRules *rules, GstPadDirection direction,
                              const GstStructure *other, guint64 *same, guint64 *converted)
 {
@@ -112,9 +71,11 @@ static void matching_formats(const GstCmRules *rules, GstPadDirection direction,
             const CmFormat *in = direction == GST_PAD_SINK ? ours : theirs;
             const CmFormat *out = direction == GST_PAD_SINK ? theirs : ours;
             /* Offering it as an input would invite NV12 that is not grey. */
-            if (in != &cm_format_gray_nv12 || direction == GST_PAD_SRC)
-                if (rules->converts(in, out))
-                    *(keeps_colorimetry(in, out) ? same : converted) |= format_bit(ours);
+            if ((in == &cm_format_gray_nv12 && direction == GST_PAD_SINK) || !rules->converts(in, out))
+                continue;
+            const guint64 bit = (guint64)1 << (cm_format_nth(j) ? j : 0);
+            *same |= in == out ? bit : 0;
+            *converted |= in != out || rules->scales ? bit : 0;
         }
     }
 }
@@ -132,8 +93,8 @@ GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDir
                 gst_structure_copy(gst_caps_get_structure(usable, i));
             guint64 same = 0, converted = 0;
             matching_formats(rules, direction, structure, &same, &converted);
-            if (rules->resizes)
-                open_size(structure);
+            if (rules->scales)
+                gst_cm_open_size(structure);
             gst_structure_remove_field(structure, GST_CM_GRAY_FIELD);
             result = merge_formats(result, structure, same, in_cuda);
             gst_structure_remove_fields(structure, "colorimetry", "chroma-site", NULL);
@@ -143,95 +104,33 @@ GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDir
     return result;
 }
 
-bool gst_cm_check_size(const GstCmRules *rules, const char *which, const CmLayout *layout,
-                       CmError *error)
-{
-    if (layout->width <= rules->max_side && layout->height <= rules->max_side)
-        return true;
-    return cm_fail(error, CM_ERROR_FORMAT,
-                   "The %s is %dx%d, and the limit is %d pixels a side. Use a smaller size.", which,
-                   layout->width, layout->height, rules->max_side);
-}
+/* What the choice of an output depends on. */
+typedef struct {
+    const GstCmRules *rules;
+    const GstCmPort *in;
+    const CmRect *source;
+} Request;
 
-static int round_side(double side)
+static void prefer_string(GstStructure *structure, const char *field, const char *value)
 {
-    return (int)fmin(fmax(round(side), 1), G_MAXINT);
-}
-
-/* Sets the sides that the element's own settings decide. */
-static void set_wanted_size(const GstCmRules *rules, const GstVideoInfo *in, GstStructure *wanted)
-{
-    int width = rules->width, height = rules->height;
-    if (width == 0 && height == 0 && rules->factor > 0) {
-        width = round_side(rules->divides ? in->width / rules->factor : in->width * rules->factor);
-        height =
-            round_side(rules->divides ? in->height / rules->factor : in->height * rules->factor);
-    }
-    open_size(wanted);
-    if (width > 0)
-        gst_structure_set(wanted, "width", G_TYPE_INT, width, NULL);
-    if (height > 0)
-        gst_structure_set(wanted, "height", G_TYPE_INT, height, NULL);
-}
-
-static int fixate_side(GstStructure *structure, const char *name, int target)
-{
-    gst_structure_fixate_field_nearest_int(structure, name, target);
-    gst_structure_get_int(structure, name, &target);
-    return target;
-}
-
-static void fixate_pixel_shape(GstStructure *structure, int numerator, int denominator)
-{
-    if (gst_structure_has_field(structure, "pixel-aspect-ratio"))
-        gst_structure_fixate_field_nearest_fraction(structure, "pixel-aspect-ratio", numerator,
-                                                    denominator);
+    if (!value)
+        return;
+    if (gst_structure_has_field(structure, field))
+        gst_structure_fixate_field_string(structure, field, value);
     else
-        gst_structure_set(structure, "pixel-aspect-ratio", GST_TYPE_FRACTION, numerator,
-                          denominator, NULL);
-}
-
-/* Keeps the picture's shape on a screen: by an open side if there is one, and otherwise by the
- * shape of the pixels if downstream leaves that open. */
-static void fixate_size(const GstVideoInfo *in, GstStructure *structure)
-{
-    int par_n = in->par_n, par_d = in->par_d;
-    gst_structure_get_fraction(structure, "pixel-aspect-ratio", &par_n, &par_d);
-    const double shape = (double)in->width * in->par_n * par_d / in->height / in->par_d / par_n;
-
-    int width = 0, height = 0;
-    if (gst_structure_get_int(structure, "height", &height)) {
-        width = fixate_side(structure, "width", round_side(height * shape));
-    } else {
-        /* A first guess on a copy, so that the width can still follow a limit on the height. */
-        g_autoptr(GstStructure) trial = gst_structure_copy(structure);
-        width = fixate_side(trial, "width", round_side(in->height * shape));
-        height = fixate_side(structure, "height", round_side(width / shape));
-        if (height != round_side(width / shape))
-            width = round_side(height * shape);
-        width = fixate_side(structure, "width", width);
-    }
-
-    int stretch_n = 1, stretch_d = 1;
-    const gboolean same_shape =
-        width == round_side(height * shape) || height == round_side(width / shape);
-    if (!same_shape &&
-        gst_util_fraction_multiply(in->width, in->height, height, width, &stretch_n, &stretch_d))
-        gst_util_fraction_multiply(in->par_n, in->par_d, stretch_n, stretch_d, &par_n, &par_d);
-    fixate_pixel_shape(structure, par_n, par_d);
+        gst_structure_set(structure, field, G_TYPE_STRING, value, NULL);
 }
 
 /* Spells out what the input's caps may leave to defaults, as those depend on the size. */
-static void set_input_colorimetry(const GstCmPort *in, GstStructure *wanted)
+static void prefer_input_colorimetry(const GstCmPort *in, GstStructure *structure)
 {
-    if (in->layout.format->model != CM_YUV)
-        return;
+    const GstStructure *given = gst_caps_get_structure(in->caps, 0);
     g_autofree char *colorimetry = gst_video_colorimetry_to_string(&in->info.colorimetry);
-    if (colorimetry && !gst_structure_has_field(wanted, "colorimetry"))
-        gst_structure_set(wanted, "colorimetry", G_TYPE_STRING, colorimetry, NULL);
     g_autofree char *site = gst_video_chroma_site_to_string(in->info.chroma_site);
-    if (site && !gst_structure_has_field(wanted, "chroma-site"))
-        gst_structure_set(wanted, "chroma-site", G_TYPE_STRING, site, NULL);
+    const char *text = gst_structure_get_string(given, "colorimetry");
+    prefer_string(structure, "colorimetry", text ? text : colorimetry);
+    if (in->layout.format->model == CM_YUV)
+        prefer_string(structure, "chroma-site", site);
 }
 
 static gboolean names_full_range(const GValue *value)
@@ -259,37 +158,41 @@ static gboolean fixate_full_range(GstStructure *structure)
     return names_full_range(allowed);
 }
 
-static GstCaps *wanted_caps(const GstCmRules *rules, const GstCmPort *in, const CmFormat *format,
-                            gboolean cuda)
+static GstCaps *wanted_caps(const Request *request, const CmFormat *format, gboolean cuda)
 {
-    g_autoptr(GstStructure) wanted = gst_structure_copy(gst_caps_get_structure(in->caps, 0));
-    gst_structure_remove_field(wanted, GST_CM_GRAY_FIELD);
-    if (keeps_colorimetry(in->layout.format, format))
-        set_input_colorimetry(in, wanted);
-    else
-        gst_structure_remove_fields(wanted, "colorimetry", "chroma-site", NULL);
+    const GstCmPort *in = request->in;
+    GstStructure *wanted = gst_structure_copy(gst_caps_get_structure(in->caps, 0));
+    gst_structure_remove_fields(wanted, GST_CM_GRAY_FIELD, "colorimetry", "chroma-site", NULL);
+    gst_structure_set(wanted, "format", G_TYPE_STRING, format->name, "width", G_TYPE_INT,
+                      in->layout.width, "height", G_TYPE_INT, in->layout.height, NULL);
     if (format == &cm_format_gray_nv12 && cuda)
         gst_structure_set(wanted, GST_CM_GRAY_FIELD, G_TYPE_BOOLEAN, TRUE, NULL);
-    if (rules->resizes)
-        set_wanted_size(rules, &in->info, wanted);
-    return merge_format(gst_caps_new_empty(), wanted, format, cuda);
+    if (request->rules->scales)
+        gst_cm_set_wanted_size(request->rules, request->source, wanted);
+    else if (format->model == CM_YUV)
+        prefer_input_colorimetry(in, wanted);
+
+    GstCaps *caps = gst_caps_new_empty();
+    gst_caps_append_structure_full(caps, wanted, cuda ? gst_caps_features_new(GST_CM_CUDA_FEATURE, NULL) : NULL);
+    return caps;
 }
 
 /* Fixed caps for one format in one kind of memory, or NULL if `peer` allows none. */
-static GstCaps *try_format(const GstCmRules *rules, const GstCmPort *in, GstCaps *peer,
-                           const CmFormat *format, gboolean cuda)
+static GstCaps *try_format(const Request *request, GstCaps *peer, const CmFormat *format,
+                           gboolean cuda)
 {
-    if (!rules->converts(in->layout.format, format))
-        return NULL;
-    g_autoptr(GstCaps) wanted = wanted_caps(rules, in, format, cuda);
+    const CmFormat *from = request->in->layout.format;
+    g_autoptr(GstCaps) wanted = wanted_caps(request, format, cuda);
     g_autoptr(GstCaps) common = gst_caps_intersect_full(peer, wanted, GST_CAPS_INTERSECT_FIRST);
     for (guint i = 0; i < gst_caps_get_size(common); i++) {
         g_autoptr(GstCaps) caps = gst_caps_copy_nth(common, i);
         GstStructure *structure = gst_caps_get_structure(caps, 0);
         if (format == &cm_format_gray_nv12 && !fixate_full_range(structure))
             continue;
-        if (rules->resizes)
-            fixate_size(&in->info, structure);
+        if (format->model != CM_GRAY && format->model == from->model)
+            prefer_input_colorimetry(request->in, structure);
+        if (request->rules->scales)
+            gst_cm_fixate_size(request->rules, request->source, &request->in->info, structure);
         return gst_caps_fixate(g_steal_pointer(&caps));
     }
     return NULL;
@@ -309,28 +212,29 @@ static GstCaps *cuda_part(GstCaps *peer)
     return part;
 }
 
-static GstCaps *choose_in_memory(const GstCmRules *rules, const GstCmPort *in, GstCaps *peer,
-                                 gboolean cuda, const CmFormat **format)
+static int chroma_shifts(const CmFormat *format)
 {
-    const gboolean gray = in->layout.format->model == CM_GRAY;
-    const CmFormat *const first[] = {gray ? cm_format_find("GRAY8") : in->layout.format,
-                                     gray ? &cm_format_gray_nv12 : in->layout.format};
-    for (int i = -CM_COUNT(first); i < 0 || carrier_nth(i); i++) {
-        *format = i < 0 ? first[i + CM_COUNT(first)] : carrier_nth(i);
-        GstCaps *caps = try_format(rules, in, peer, *format, cuda);
-        if (caps)
-            return caps;
-    }
-    return NULL;
+    return format->model == CM_YUV ? format->component[1].x_shift + format->component[1].y_shift : 0;
 }
 
-static bool fail_to_agree(const GstCmRules *rules, const GstCmPort *in, GstCaps *peer,
-                          CmError *error)
+/* Lower is better. Keeping the format comes first, then CUDA memory, then losing least. */
+static int cost_of(const CmFormat *in, const CmFormat *out, gboolean cuda)
 {
-    g_autoptr(GstCaps) offer = gst_caps_new_empty();
-    for (int i = 0; carrier_nth(i) && gst_caps_is_empty(offer); i++)
-        if (rules->converts(in->layout.format, carrier_nth(i)))
-            gst_caps_append(offer, wanted_caps(rules, in, carrier_nth(i), FALSE));
+    if (in == out || (in->model == CM_GRAY && out->model == CM_GRAY && in->depth == out->depth))
+        return cuda ? 0 : 1 + (out == &cm_format_gray_nv12);
+    const int chroma = in->model == CM_GRAY ? 0 : chroma_shifts(out) - chroma_shifts(in);
+    const int lost = 8 * (out->model == CM_GRAY && in->model != CM_GRAY) + MAX(chroma, 0) +
+                     (out->depth < in->depth) + (in->has_alpha && !out->has_alpha);
+    const int changed = 2 * (out->model != in->model) + 3 * (out->depth != in->depth) + (chroma < 0) +
+                        (out == &cm_format_gray_nv12);
+    return 10 + (cuda ? 0 : 1000) + 10 * lost + changed;
+}
+
+static bool fail_to_agree(const Request *request, GstCaps *peer, CmError *error)
+{
+    const CmFormat *in = request->in->layout.format;
+    g_autoptr(GstCaps) offer =
+        wanted_caps(request, request->rules->converts(in, in) ? in : cm_format_find("GRAY8"), FALSE);
     g_autofree char *ours = gst_caps_to_string(offer);
     g_autofree char *theirs = gst_caps_to_string(peer);
     return cm_fail(error, CM_ERROR_FORMAT,
@@ -341,24 +245,36 @@ static bool fail_to_agree(const GstCmRules *rules, const GstCmPort *in, GstCaps 
 }
 
 bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPort *in,
-                          GstCaps *peer, GstCmPort *out, CmError *error)
+                          const CmRect *source, GstCaps *peer, GstCmPort *out, CmError *error)
 {
-    const CmFormat *format = NULL;
-    g_autoptr(GstCaps) caps = NULL;
-    if (cuda) {
-        g_autoptr(GstCaps) on_gpu = cuda_part(peer);
-        caps = choose_in_memory(rules, in, on_gpu, TRUE, &format);
+    const Request request = {rules, in, source};
+    g_autoptr(GstCaps) on_gpu = cuda_part(peer);
+    g_autoptr(GstCaps) best = NULL;
+    const CmFormat *best_format = NULL;
+    int best_cost = G_MAXINT;
+    for (int in_cuda = cuda; in_cuda >= 0; in_cuda--) {
+        for (int i = 0; carrier_nth(i); i++) {
+            const CmFormat *format = carrier_nth(i);
+            const int cost = cost_of(in->layout.format, format, in_cuda);
+            if (cost >= best_cost || (in_cuda && format->system_only) ||
+                !rules->converts(in->layout.format, format))
+                continue;
+            g_autoptr(GstCaps) caps = try_format(&request, in_cuda ? on_gpu : peer, format, in_cuda);
+            if (caps) {
+                gst_caps_replace(&best, caps);
+                best_format = format;
+                best_cost = cost;
+            }
+        }
     }
-    if (!caps)
-        caps = choose_in_memory(rules, in, peer, FALSE, &format);
-    if (!caps)
-        return fail_to_agree(rules, in, peer, error);
+    if (!best)
+        return fail_to_agree(&request, peer, error);
 
     CmLayout size = {0};
-    gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &size.width, "height",
+    gst_structure_get(gst_caps_get_structure(best, 0), "width", G_TYPE_INT, &size.width, "height",
                       G_TYPE_INT, &size.height, NULL);
-    if (!gst_cm_check_size(rules, "output", &size, error) || !gst_cm_port_init(out, caps, error))
+    if (!gst_cm_check_size(rules, "output", &size, error) || !gst_cm_port_init(out, best, error))
         return false;
-    out->layout.format = format;
+    out->layout.format = best_format;
     return true;
 }

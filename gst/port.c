@@ -18,6 +18,8 @@ bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
     *layout = (CmLayout){.format = format, .width = info->width, .height = info->height};
     if (format->model == CM_YUV) {
         layout->full_range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255;
+        layout->chroma_left = format->component[1].x_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED);
+        layout->chroma_top = format->component[1].y_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED);
         if (!gst_video_color_matrix_get_Kr_Kb(info->colorimetry.matrix, &layout->kr, &layout->kb))
             gst_video_color_matrix_get_Kr_Kb(info->height > 576 ? GST_VIDEO_COLOR_MATRIX_BT709
                                                                 : GST_VIDEO_COLOR_MATRIX_BT601,
@@ -48,19 +50,40 @@ static bool fail_frame(CmError *error, const char *cause)
                    cause);
 }
 
-/* The bytes from a plane's first to its last sample, or 0 if its pitch cannot be right. */
-static guint64 plane_span(const CmLayout *layout, int plane, int pitch)
+bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *picture,
+                              CmError *error)
 {
-    const CmPlaneSize size = cm_plane_size(layout, plane);
+    *picture = (CmRect){0, 0, port->info.width, port->info.height};
+    const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
+    if (!crop)
+        return true;
+
+    const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
+    const guint64 width = meta ? MIN(meta->width, G_MAXINT / 16) : (guint)port->info.width;
+    const guint64 height = meta ? MIN(meta->height, G_MAXINT / 16) : (guint)port->info.height;
+    if (crop->width == 0 || crop->height == 0 || (guint64)crop->x + crop->width > width ||
+        (guint64)crop->y + crop->height > height)
+        return fail_frame(error, "A buffer's GstVideoCropMeta is empty or reaches beyond its frame.");
+    *picture = (CmRect){(int)crop->x, (int)crop->y, (int)crop->width, (int)crop->height};
+    return true;
+}
+
+/* The bytes from a plane's start to the picture's last sample, or 0 if its pitch cannot be right. */
+static guint64 plane_span(const GstCmPort *port, int plane, int pitch)
+{
+    CmLayout extent = port->layout;
+    extent.width += port->left;
+    extent.height += port->top;
+    const CmPlaneSize size = cm_plane_size(&extent, plane);
     const guint64 span = (guint64)pitch * (size.height - 1) + size.row_bytes;
-    return pitch >= size.row_bytes && span <= G_MAXUINT32 ? span : 0;
+    return pitch >= size.row_bytes && pitch % cm_sample_bytes(extent.format) == 0 && span <= G_MAXUINT32 ? span : 0;
 }
 
 static bool check_planes(const GstCmPort *port, const gsize *offset, const gint *stride,
                          gsize size, CmError *error)
 {
     for (int plane = 0; plane < port->layout.format->n_planes; plane++) {
-        const guint64 span = plane_span(&port->layout, plane, stride[plane]);
+        const guint64 span = plane_span(port, plane, stride[plane]);
         if (span == 0 || offset[plane] > size || span > size - offset[plane]) {
             g_autofree char *cause = g_strdup_printf(
                 "A buffer of %zu bytes cannot hold plane %d of a %dx%d %s frame at offset %zu with "
@@ -97,7 +120,7 @@ static bool check_buffer(const GstCmPort *port, const GstVideoInfo *info, GstBuf
 static bool plane_is_mapped(const GstCmPort *port, const GstVideoFrame *frame, int plane)
 {
     const GstMapInfo *map = &frame->map[frame->meta ? plane : 0];
-    const guint64 span = plane_span(&port->layout, plane, frame->info.stride[plane]);
+    const guint64 span = plane_span(port, plane, frame->info.stride[plane]);
     const guintptr start = (guintptr)frame->data[plane] - (guintptr)map->data;
     return span > 0 && start <= map->size && span <= map->size - start;
 }
@@ -118,9 +141,14 @@ bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer 
             gst_cm_frame_unmap(frame);
             return fail_frame(error, "A buffer's GstVideoMeta puts a plane beyond its memory.");
         }
+        if ((guintptr)frame->data[plane] % cm_sample_bytes(port->layout.format) != 0) {
+            gst_cm_frame_unmap(frame);
+            return fail_frame(error, "A plane of 16-bit samples starts at an odd address.");
+        }
         image->data[plane] = frame->data[plane];
         image->pitch[plane] = frame->info.stride[plane];
     }
+    cm_image_offset(port->layout.format, image, port->left, port->top);
     return true;
 }
 

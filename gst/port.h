@@ -16,13 +16,21 @@
 typedef struct {
     GstCaps *caps; /* NULL while not negotiated */
     GstVideoInfo info;
-    CmLayout layout;
     gboolean cuda;
+
+    /* The picture: the whole frame, or the part that a GstVideoCropMeta names. */
+    CmLayout layout;
+    int left, top;
+    gboolean cropped; /* some buffer under these caps had such a part */
 } GstCmPort;
 
 /* Fills an empty port from fixed caps. */
 bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error);
 void gst_cm_port_clear(GstCmPort *port);
+
+/* The part of `buffer` that is its picture. */
+bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *picture,
+                              CmError *error);
 
 /* Maps a buffer that the caller keeps alive, having checked that the whole picture lies inside its
  * memory. `info` gives the planes of a buffer without a GstVideoMeta. */

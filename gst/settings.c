@@ -3,6 +3,25 @@
 
 /* A property's ID is the place of its field in the instance, so no table is needed later. */
 
+static CmRect rect_from(const GValue *array)
+{
+    int number[4] = {0};
+    const guint count = gst_value_array_get_size(array);
+    for (guint i = 0; i < MIN(count, 4); i++)
+        number[i] = g_value_get_int(gst_value_array_get_value(array, i));
+    return (CmRect){number[0], number[1], count == 0 || count == 4 ? number[2] : -1, number[3]};
+}
+
+static void rect_to(const CmRect *rect, GValue *array)
+{
+    const int number[] = {rect->x, rect->y, MAX(rect->width, 0), rect->height};
+    for (int i = 0; i < 4; i++) {
+        GValue item = G_VALUE_INIT;
+        g_value_set_int(g_value_init(&item, G_TYPE_INT), number[i]);
+        gst_value_array_append_and_take_value(array, &item);
+    }
+}
+
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
     GST_OBJECT_LOCK(object);
@@ -12,6 +31,10 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
         G_STRUCT_MEMBER(int, object, id) = g_value_get_boolean(value);
     else if (G_VALUE_HOLDS_ENUM(value))
         G_STRUCT_MEMBER(int, object, id) = g_value_get_enum(value);
+    else if (G_VALUE_HOLDS_UINT(value))
+        G_STRUCT_MEMBER(guint32, object, id) = g_value_get_uint(value);
+    else if (GST_VALUE_HOLDS_ARRAY(value))
+        G_STRUCT_MEMBER(CmRect, object, id) = rect_from(value);
     else
         G_STRUCT_MEMBER(int, object, id) = g_value_get_int(value);
     GST_CM_BASE(object)->settings_changed = TRUE;
@@ -27,6 +50,10 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
         g_value_set_boolean(value, G_STRUCT_MEMBER(int, object, id));
     else if (G_VALUE_HOLDS_ENUM(value))
         g_value_set_enum(value, G_STRUCT_MEMBER(int, object, id));
+    else if (G_VALUE_HOLDS_UINT(value))
+        g_value_set_uint(value, G_STRUCT_MEMBER(guint32, object, id));
+    else if (GST_VALUE_HOLDS_ARRAY(value))
+        rect_to(G_STRUCT_MEMBER_P(object, id), value);
     else
         g_value_set_int(value, G_STRUCT_MEMBER(int, object, id));
     GST_OBJECT_UNLOCK(object);
@@ -46,6 +73,14 @@ static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
         return g_param_spec_enum(row->name, row->nick, row->blurb,
                                  gst_cm_enum_type(row->enum_name, row->enum_values),
                                  *(const int *)field, GST_CM_PARAM_LIVE);
+    case GST_CM_COLOR:
+        return g_param_spec_uint(row->name, row->nick, row->blurb, 0, G_MAXUINT32,
+                                 *(const guint32 *)field, GST_CM_PARAM_LIVE);
+    case GST_CM_RECT:
+        return gst_param_spec_array(row->name, row->nick, row->blurb,
+                                    g_param_spec_int("pixels", "Pixels", "A position or a length", 0,
+                                                     G_MAXINT, 0, GST_CM_PARAM_LIVE),
+                                    GST_CM_PARAM_LIVE);
     default:
         return g_param_spec_double(row->name, row->nick, row->blurb, row->min, row->max,
                                    *(const double *)field, GST_CM_PARAM_LIVE);

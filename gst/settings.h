@@ -9,6 +9,8 @@ typedef enum {
     GST_CM_INT,
     GST_CM_ENUM,
     GST_CM_DOUBLE,
+    GST_CM_COLOR, /* a uint32_t */
+    GST_CM_RECT,  /* a CmRect, set from <x,y,width,height>; any other length gives a width of -1 */
 } GstCmSettingType;
 
 typedef struct {

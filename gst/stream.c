@@ -11,6 +11,8 @@
 #include "log.h"
 #include "meta.h"
 
+#include <string.h>
+
 static gboolean may_use_cuda(GstCmBase *self)
 {
     GST_OBJECT_LOCK(self);
@@ -23,7 +25,8 @@ static gboolean may_use_cuda(GstCmBase *self)
 static gboolean same_rules(const GstCmRules *a, const GstCmRules *b)
 {
     return a->converts == b->converts && a->width == b->width && a->height == b->height &&
-           a->factor == b->factor;
+           a->factor == b->factor && a->add_borders == b->add_borders &&
+           memcmp(&a->crop, &b->crop, sizeof a->crop) == 0;
 }
 
 /* Returns whether the new settings may call for other caps. */
@@ -62,25 +65,39 @@ static bool make_pool(GstCmBase *self, CmError *error)
            cm_fail(error, CM_ERROR_MEMORY, "The pool of output frames could not be started.");
 }
 
-static bool negotiate(GstCmBase *self, CmError *error)
+static gboolean has_nothing_to_do(GstCmBase *self)
 {
-    gst_cm_base_drop_output(self);
-    g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
-    if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
-        !gst_cm_choose_output(&self->rules, self->backend->ops->uses_cuda, &self->in, peer,
-                              &self->out, error))
-        return false;
-    GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, self->out.caps);
+    const CmRect whole = {0, 0, self->in.layout.width, self->in.layout.height};
+    return GST_CM_BASE_GET_CLASS(self)->passes_through && !self->in.cropped &&
+           self->in.cuda == self->out.cuda && cm_layout_equal(&self->in.layout, &self->out.layout) &&
+           memcmp(&self->source, &whole, sizeof whole) == 0 &&
+           memcmp(&self->target, &whole, sizeof whole) == 0;
+}
 
-    set_passthrough(self, GST_CM_BASE_GET_CLASS(self)->passes_through &&
-                              self->in.cuda == self->out.cuda &&
-                              cm_layout_equal(&self->in.layout, &self->out.layout));
+/* Unless `afresh`, the pool stays if the caps do, so that a moving crop allocates nothing. */
+static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
+{
+    g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
+    GstCmPort out = {0};
+    if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
+        !gst_cm_source_rect(&self->rules, &self->in.layout, &self->source, error) ||
+        !gst_cm_choose_output(&self->rules, self->backend->ops->uses_cuda, &self->in, &self->source,
+                              peer, &out, error))
+        return false;
+    GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, out.caps);
+
+    if (afresh || !cm_layout_equal(&out.layout, &self->out.layout) || out.cuda != self->out.cuda)
+        gst_cm_base_drop_output(self);
+    gst_cm_port_clear(&self->out);
+    self->out = out;
+    self->target = gst_cm_target_rect(&self->rules, &self->source, &self->in, &self->out);
+    set_passthrough(self, has_nothing_to_do(self));
 
     /* The event is sticky: if downstream refuses it, the next push says so. */
     g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
     if (!current || !gst_caps_is_equal(current, self->out.caps))
         gst_pad_push_event(self->srcpad, gst_event_new_caps(self->out.caps));
-    return self->passthrough || make_pool(self, error);
+    return self->passthrough || self->pool || make_pool(self, error);
 }
 
 static bool configure_kernels(GstCmBase *self, CmError *error)
@@ -98,12 +115,11 @@ static bool configure_kernels(GstCmBase *self, CmError *error)
 /* Brings caps, pool and kernels up to date. No frame is in flight. */
 static GstFlowReturn reconfigure(GstCmBase *self)
 {
-    gboolean renegotiate = !self->configured;
-    renegotiate |= gst_pad_check_reconfigure(self->srcpad);
-    renegotiate |= latch_settings(self);
+    const gboolean afresh = gst_pad_check_reconfigure(self->srcpad) || !self->configured;
+    const gboolean renegotiate = latch_settings(self) || afresh;
 
     CmError error;
-    self->configured = (!renegotiate || negotiate(self, &error)) && configure_kernels(self, &error);
+    self->configured = (!renegotiate || negotiate(self, afresh, &error)) && configure_kernels(self, &error);
     /* A flush may have swallowed the caps event or the queries. */
     if (GST_PAD_IS_FLUSHING(self->srcpad)) {
         self->configured = FALSE;
@@ -112,26 +128,43 @@ static GstFlowReturn reconfigure(GstCmBase *self)
     return self->configured ? GST_FLOW_OK : gst_cm_flight_refuse(&self->flight, &error);
 }
 
+static bool find_picture(GstCmBase *self, GstBuffer *input, CmRect *picture, CmError *error)
+{
+    if (self->in.caps)
+        return gst_cm_port_find_picture(&self->in, input, picture, error);
+    return cm_fail(error, CM_ERROR_FORMAT,
+                   "A buffer arrived without caps. Set caps on the source, or put a decoder or "
+                   "rawvideoparse before this element.");
+}
+
 static GstFlowReturn prepare_for(GstCmBase *self, GstBuffer *input)
 {
+    CmError error;
+    CmRect picture = {0};
+    if (!find_picture(self, input, &picture, &error))
+        return gst_cm_flight_refuse(&self->flight, &error);
+    GstCmPort *in = &self->in;
+    in->left = picture.x;
+    in->top = picture.y;
+    const gboolean same_picture = picture.width == in->layout.width && picture.height == in->layout.height &&
+                                  (in->cropped || (picture.x == 0 && picture.y == 0));
+
     GST_OBJECT_LOCK(self);
     const gboolean settings_changed = self->settings_changed;
     GST_OBJECT_UNLOCK(self);
     const gboolean reachable = self->backend->ops->reaches(self->backend, input);
-    if (self->configured && reachable && !settings_changed &&
+    if (self->configured && same_picture && reachable && !settings_changed &&
         !gst_pad_needs_reconfigure(self->srcpad))
         return GST_FLOW_OK;
 
     const GstFlowReturn flow = gst_cm_flight_drain(&self->flight);
     if (flow != GST_FLOW_OK)
         return flow;
-
-    CmError error;
-    if (!self->in.caps) {
-        cm_fail(&error, CM_ERROR_FORMAT,
-                "A buffer arrived without caps. Set caps on the source, or put a decoder or "
-                "rawvideoparse before this element.");
-        return gst_cm_flight_refuse(&self->flight, &error);
+    if (!same_picture) {
+        in->layout.width = picture.width;
+        in->layout.height = picture.height;
+        in->cropped = TRUE;
+        self->configured = FALSE;
     }
     if (!reachable && !gst_cm_base_adopt(self, input, &error))
         return gst_cm_flight_refuse(&self->flight, &error);
@@ -165,7 +198,7 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
     GstBuffer *output = NULL;
     if (gst_buffer_pool_acquire_buffer(self->pool, &output, NULL) != GST_FLOW_OK)
         return refuse_for_want_of_output(self);
-    gst_cm_copy_metadata(input, &self->in, output, &self->out);
+    gst_cm_copy_metadata(input, &self->in, &self->source, output, &self->out, &self->target);
     return gst_cm_flight_add(&self->flight, g_steal_pointer(&input), output);
 }
 
@@ -301,6 +334,7 @@ static gboolean answer_allocation(GstCmBase *self, GstQuery *query)
     if (!port.cuda)
         gst_query_add_allocation_param(query, self->backend->host_allocator, NULL);
     gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
     gst_cm_port_clear(&port);
     return TRUE;
 }

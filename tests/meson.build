@@ -24,14 +24,14 @@ if have_cuda
   )
   check_kernels = executable('check-kernels', 'kernels/check_kernels.c', dependencies: fixture_dep)
   test('kernels', check_kernels, protocol: 'tap', timeout: 600)
-  executable('bench-kernels', 'benchmarks/bench_kernels.c', dependencies: fixture_dep)
+  executable('bench-kernels', ['benchmarks/bench_kernels.c', 'benchmarks/npp_peer.c'], dependencies: fixture_dep)
 endif
 
 check_elements = executable(
   'check-elements',
   element_tests,
   include_directories: '../gst',
-  dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, cc.find_library('dl', required: false)],
+  dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernel_deps],
 )
 test(
   'elements',

@@ -74,21 +74,37 @@ def compute_sanitizer(tool):
     return ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
 
 
+def sample_type(format):
+    return np.dtype("<u2" if format.endswith("LE") else np.uint8)
+
+
 def plane_shapes(format, width, height):
     """(rows, columns, channels) of each plane."""
-    half = ((height + 1) // 2, (width + 1) // 2)
-    if format == "NV12":
-        return [(height, width, 1), (*half, 2)]
-    if format == "I420":
-        return [(height, width, 1), (*half, 1), (*half, 1)]
-    return [(height, width, 1 if format == "GRAY8" else len(format))]
+    full, narrow = (height, width, 1), (height, (width + 1) // 2, 1)
+    small = ((height + 1) // 2, (width + 1) // 2, 1)
+    if format.startswith(("NV12", "NV21", "P01")):
+        return [full, (*small[:2], 2)]
+    if format == "NV16":
+        return [full, (*narrow[:2], 2)]
+    if format.startswith(("I420", "YV12")):
+        return [full, small, small]
+    if format.startswith(("Y42B", "I422")):
+        return [full, narrow, narrow]
+    if format.startswith(("Y444", "GBR", "RGBP", "BGRP")):
+        return [full] * 3
+    return [(height, width, 1 if format.startswith("GRAY") else min(len(format), 4))]
 
 
 def _stored_shapes(format, width, height):
-    """(rows, stride) of each plane in GStreamer's default layout."""
+    """(rows, samples in a row) of each plane in GStreamer's default layout."""
     shapes = plane_shapes(format, width, height)
+    unit = 4 // sample_type(format).itemsize
+    even_rows = format.startswith(("NV12", "NV21", "P01", "I42", "YV12"))
     return [
-        (rows + rows % 2 if len(shapes) > 1 and i == 0 else rows, -(-columns * channels // 4) * 4)
+        (
+            rows + rows % 2 if even_rows and (i == 0 or format.startswith("I422")) else rows,
+            -(-columns * channels // unit) * unit,
+        )
         for i, (rows, columns, channels) in enumerate(shapes)
     ]
 
@@ -101,7 +117,7 @@ def pack(frames, format):
         height, width = planes[0].shape[:2]
         for plane, shape in zip(planes, _stored_shapes(format, width, height), strict=True):
             rows = plane.reshape(len(plane), -1)
-            stored = np.zeros(shape, np.uint8)
+            stored = np.zeros(shape, sample_type(format))
             stored[: rows.shape[0], : rows.shape[1]] = rows
             pieces.append(stored.tobytes())
     return b"".join(pieces)
@@ -114,10 +130,10 @@ def unpack(data, format, width, height):
         for (rows, columns, channels), stored in zip(
             plane_shapes(format, width, height), _stored_shapes(format, width, height), strict=True
         ):
-            plane = np.frombuffer(data, np.uint8, stored[0] * stored[1], at).reshape(stored)
-            plane = plane[:rows, : columns * channels].reshape(rows, columns, channels)
-            planes.append(plane[..., 0] if channels == 1 else plane)
-            at += stored[0] * stored[1]
+            plane = np.frombuffer(data, sample_type(format), stored[0] * stored[1], at)
+            at += plane.nbytes
+            plane = plane.reshape(stored)[:rows, : columns * channels]
+            planes.append(plane if channels == 1 else plane.reshape(rows, columns, channels))
         frames.append(planes if len(planes) > 1 else planes[0])
     return frames
 
@@ -149,7 +165,8 @@ def process(frames, format, elements, out_format=None, size=None, caps="", out_c
 
 def noise(format, width, height, seed=0):
     rng = np.random.default_rng(seed)
-    planes = [rng.integers(0, 256, s, np.uint8) for s in plane_shapes(format, width, height)]
+    kind = sample_type(format)
+    planes = [rng.integers(0, 256**kind.itemsize, s, kind) for s in plane_shapes(format, width, height)]
     planes = [plane[..., 0] if plane.shape[2] == 1 else plane for plane in planes]
     return planes if len(planes) > 1 else planes[0]
 

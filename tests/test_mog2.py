@@ -117,6 +117,33 @@ def test_matrix_and_range_follow_the_caps(backend, colorimetry, kr, kb, full):
     assert (masks != opencv([from_nv12(frame) for frame in frames])).mean() > 1e-3
 
 
+@pytest.mark.parametrize("format", ["GRAY16_LE", "GBR_16LE", "RGBP", "P010_10LE", "Y444", "I422_12LE"])
+def test_other_depths_and_planes_give_the_masks_of_8_bits(backend, format):
+    def stored(frame):
+        b, g, r = cv2.split(frame)
+        y, uv = to_nv12(frame)
+        u, v = cv2.split(uv.repeat(2, 0))
+        return {
+            "GRAY16_LE": g * np.uint16(257),
+            "GBR_16LE": [c * np.uint16(257) for c in (g, b, r)],
+            "RGBP": [r, g, b],
+            "P010_10LE": [c * np.uint16(256) for c in (y, uv)],
+            "Y444": [y, u.repeat(2, 1), v.repeat(2, 1)],
+            "I422_12LE": [c * np.uint16(16) for c in (y, u, v)],
+        }[format]
+
+    frames = [stored(frame) for frame in scene()]
+    seen = scene()
+    if format == "GRAY16_LE":
+        seen = [frame[..., 1].copy() for frame in scene()]
+    elif format in ("P010_10LE", "Y444", "I422_12LE"):
+        seen = [from_nv12(to_nv12(frame)) for frame in scene()]
+    assert_same(process(frames, format, f"cudamog2 backend={backend}", "GRAY8"), opencv(seen))
+
+    everything = f"cudamog2 backend={backend} output=foreground detect-shadows=false"
+    assert_same(process(frames[:1], format, everything), frames[:1])
+
+
 def test_luma(backend):
     element = f"cudamog2 backend={backend} color-space=luma"
     assert_same(process(scene(), "BGR", element, "GRAY8"), opencv(gray(scene())))

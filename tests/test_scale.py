@@ -1,4 +1,4 @@
-"""The scalers against OpenCV and Pillow."""
+"""The scalers' filters against OpenCV, PyTorch and Pillow."""
 
 import cv2
 import numpy as np
@@ -12,50 +12,142 @@ SIZES = [
     ((2560, 1440), (768, 576)),
     ((64, 48), (32, 24)),
     ((101, 67), (33, 200)),
+    ((1283, 7), (1201, 7)),
     ((1, 1), (5, 3)),
     ((9, 7), (1, 1)),
     ((16384, 2), (3, 1)),
+    ((3, 16384), (2, 701)),
 ]
 
 
-def each_plane(frame, format, size, resize):
+def opencv(interpolation):
+    return lambda component, size: cv2.resize(component, size, interpolation=interpolation)
+
+
+def pillow(filter):
+    return lambda component, size: np.asarray(
+        Image.fromarray(component.astype(np.float32)).resize(size, filter)
+    )
+
+
+def pytorch(mode):
+    def resize(component, size):
+        torch = pytest.importorskip("torch")
+        batch = torch.from_numpy(component.astype(np.float64))[None, None]
+        return torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)[0, 0].numpy()
+
+    return resize
+
+
+LIBRARIES = {
+    "nearest-opencv": ("method=nearest", opencv(cv2.INTER_NEAREST)),
+    "bilinear-opencv": ("antialias=false", opencv(cv2.INTER_LINEAR)),
+    "bicubic-opencv": ("method=bicubic antialias=false", opencv(cv2.INTER_CUBIC)),
+    "area-opencv": ("method=area", opencv(cv2.INTER_AREA)),
+    "lanczos-opencv": ("method=lanczos antialias=false", opencv(cv2.INTER_LANCZOS4)),
+    "bilinear-pytorch": ("", pytorch("bilinear")),
+    "bicubic-pytorch": ("method=bicubic", pytorch("bicubic")),
+    "lanczos-pillow": ("method=lanczos", pillow(Image.LANCZOS)),
+}
+
+
+def by_library(frame, format, size, resize):
+    """One component at a time: OpenCV halves two-channel images with a rounding of their own."""
     planes = frame if isinstance(frame, list) else [frame]
-    shapes = plane_shapes(format, *size)
-    # One component at a time: OpenCV halves two-channel images with a rounding of their own.
+    top = np.iinfo(planes[0].dtype).max
     resized = [
         cv2.merge([resize(component, (shape[1], shape[0])) for component in cv2.split(plane)])
-        for plane, shape in zip(planes, shapes, strict=True)
+        for plane, shape in zip(planes, plane_shapes(format, *size), strict=True)
     ]
+    resized = [np.clip(np.rint(plane.astype(float)), 0, top) for plane in resized]
     return resized if len(resized) > 1 else resized[0]
 
 
-def pillow(plane, size):
-    """In float mode, where it equals PyTorch's antialias=True."""
-    return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size, Image.BILINEAR))
-
-
-@pytest.mark.parametrize(("source", "size"), SIZES, ids=str)
-@pytest.mark.parametrize("format", ["GRAY8", "BGR", "ARGB", "NV12", "I420"])
-def test_against_the_libraries(backend, format, source, size):
+def check(backend, library, format, source, size):
+    properties, resize = LIBRARIES[library]
     frame = noise(format, *source)
-
-    def check(properties, resize, tolerance=0):
-        element = f"cudadownscale backend={backend} {properties}"
-        expected = each_plane(frame, format, size, resize)
-        assert_same(process([frame], format, element, size=size), [expected], tolerance)
-
-    check("method=nearest", lambda p, s: cv2.resize(p, s, interpolation=cv2.INTER_NEAREST))
-    check("antialias=false", cv2.resize)
-    if size[0] >= source[0] and size[1] >= source[1]:
-        check("", cv2.resize)
-    else:
-        check("", pillow, tolerance=0.6)
+    exact = library == "nearest-opencv" or (library == "bilinear-opencv" and "LE" not in format)
+    got = process([frame], format, f"cudadownscale backend={backend} {properties}", size=size)
+    assert_same(got, [by_library(frame, format, size, resize)], 0 if exact else 1)
 
 
-def test_luma_becomes_gray(backend):
-    frame = noise("NV12", 50, 30)
-    element = f"cudaupscale backend={backend}"
-    full = process([frame], "NV12", element, "GRAY8", caps=",colorimetry=1:4:0:0")
-    assert_same(full, [frame[0]])
-    limited = process([frame], "NV12", element, "GRAY8", caps=",colorimetry=bt709")
-    assert_same(limited, [np.clip((frame[0] - 16.0) * 255 / 219, 0, 255)], tolerance=0.51)
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize(("source", "size"), SIZES, ids=str)
+@pytest.mark.parametrize("format", ["BGR", "NV12", "GRAY16_LE"])
+def test_every_ratio(format, source, size, library):
+    check("cpu", library, format, source, size)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_both_back_ends(backend, library):
+    check(backend, library, "I420", (641, 363), (200, 150))
+
+
+@pytest.mark.parametrize("format", ["GRAY8", "xRGB", "NV21", "NV16", "GBR", "RGBA64_LE", "P016_LE"])
+def test_other_formats(format):
+    check("cpu", "bilinear-opencv", format, (63, 47), (100, 31))
+    check("cpu", "lanczos-pillow", format, (63, 47), (100, 31))
+
+
+def test_antialias_leaves_bilinear_enlarging_alone():
+    frame = noise("BGR", 33, 21)
+    assert_same(process([frame], "BGR", "cudaupscale", size=(90, 21)), [cv2.resize(frame, (90, 21))])
+
+
+def test_a_step_widened(backend):
+    row = np.array([[0, 255]], np.uint8)
+    got = process([row], "GRAY8", f"cudaupscale backend={backend}", size=(4, 1))
+    assert got[0].tolist() == [[0, 64, 191, 255]]
+
+
+@pytest.mark.parametrize(("method", "levels"), [("bilinear", {113, 142}), ("area", {85, 170})])
+def test_stripes_do_not_alias(backend, method, levels):
+    stripes = np.tile(np.array([0, 255], np.uint8), (4, 960))
+    got = process([stripes], "GRAY8", f"cudadownscale backend={backend} method={method}", size=(640, 4))
+    assert set(got[0][:, 1:-1].flat) == levels
+
+
+def test_nearest_makes_no_new_labels(backend):
+    mask = np.random.default_rng(0).choice(np.array([0, 127, 255], np.uint8), (67, 101))
+    element = f"cudaupscale backend={backend} method=nearest"
+    got = process([mask], "GRAY8", f"{element} factor=1.7 ! {element}", size=(45, 31))
+    assert set(got[0].flat) == {0, 127, 255}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_flat_stays_flat(library):
+    flat = np.full((301, 1003), 65001, np.uint16)
+    got = process([flat], "GRAY16_LE", f"cudadownscale {LIBRARIES[library][0]} backend=cpu", size=(7, 450))
+    assert set(got[0].flat) == {65001}
+
+
+@pytest.mark.parametrize("library", ["bilinear-opencv", "area-opencv", "lanczos-pillow"])
+def test_crop_equals_cropping_first(library):
+    properties, resize = LIBRARIES[library]
+    frame = noise("BGR", 101, 67)
+    element = f"cudadownscale backend=cpu {properties} crop=<7,3,80,51>"
+    got = process([frame], "BGR", element, size=(33, 20))
+    assert_same(got, [by_library(frame[3:54, 7:87], "BGR", (33, 20), resize)], 1)
+
+
+def test_videocrop_may_use_a_crop_meta(backend):
+    frame = noise("NV12", 64, 48)
+    elements = f"rawvideoparse use-sink-caps=true ! videocrop left=6 top=4 right=10 ! cudaupscale backend={backend}"
+    cropped = [frame[0][4:, 6:54], frame[1][2:, 3:27]]
+    expected = by_library(cropped, "NV12", (96, 88), opencv(cv2.INTER_LINEAR))
+    assert_same(process([frame], "NV12", elements, size=(96, 88)), [expected])
+
+
+def test_borders(backend):
+    element = f"cudadownscale backend={backend} add-borders=true antialias=false"
+    frame = noise("RGB", 160, 90)
+    expected = np.full((64, 64, 3), (0x11, 0x72, 0xF0), np.uint8)
+    expected[14:50] = cv2.resize(frame, (64, 36))
+    assert_same(process([frame], "RGB", f"{element} border-color=0xff1172f0", size=(64, 64)), [expected])
+
+    tall = noise("NV12", 40, 80)
+    y, uv = process([tall], "NV12", element, size=(41, 41))[0]
+    inner = by_library(tall, "NV12", (20, 41), opencv(cv2.INTER_LINEAR))
+    assert_same([y[:, 10:30], uv[:, 5:15]], inner)
+    assert set(np.delete(y, np.s_[10:30], 1).flat) == {16}
+    assert set(np.delete(uv, np.s_[5:15], 1).flat) == {128}

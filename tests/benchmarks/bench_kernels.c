@@ -5,12 +5,14 @@
  *
  *   copy
  *   scale:FORMAT:WxH:FORMAT:WxH:METHOD:ANTIALIAS
+ *   npp:FORMAT:WxH:WxH:METHOD                    FORMAT is BGR or RGBA64_LE
  *   mog2:FORMAT:WxH:FILE:WxH:FRAMES_PER_LAUNCH   FILE has raw frames, which are scaled first
  *   mog2-worst:FORMAT:WxH:FRAMES_PER_LAUNCH
  *
  * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
 #include "fixture.h"
 #include "mog2.h"
+#include "npp_peer.h"
 #include "scale.h"
 
 #include <stdio.h>
@@ -25,6 +27,7 @@ static Gpu gpu;
 static int repeats;
 static CUevent start_event, stop_event;
 static CmBlock ballast;
+static gint64 first_us; /* what a first frame costs beyond a later one; -1 where not measured */
 
 typedef struct {
     CmLayout layout;
@@ -127,6 +130,47 @@ static void fill_with_noise(Ring *ring)
                        MIN(done, ring->memory.size - done));
 }
 
+static void scale_and_wait(CmScaler *scaler, const Ring *src, const Ring *dst)
+{
+    const CmImage from = ring_image(src, 0), to = ring_image(dst, 0);
+    MUST(cm_scaler_process(scaler, &from, &to, 1, &fixture_error));
+    MUST_CU(StreamSynchronize, gpu.stream);
+}
+
+/* Sets `first_us`. The scaler has had this size before, so its memory exists and its kernel is
+ * loaded; all tables are still made again. */
+static void time_first_frame(CmScaler *scaler, const CmScaleSettings *settings, const Ring *src,
+                             const Ring *dst)
+{
+    const gint64 start = g_get_monotonic_time();
+    MUST(cm_scaler_configure(scaler, settings, &src->layout, &dst->layout, &fixture_error));
+    scale_and_wait(scaler, src, dst);
+    const gint64 middle = g_get_monotonic_time();
+    scale_and_wait(scaler, src, dst);
+    first_us = MAX(middle - start - (g_get_monotonic_time() - middle), 0);
+}
+
+/* Prints no sample if NPP is not installed. */
+static size_t bench_npp(char **field)
+{
+    const CmLayout in = parse_layout(field[1], field[2]), out = parse_layout(field[1], field[3]);
+    Ring src = ring_new(in, rotation_count(&in)), dst = ring_new(out, rotation_count(&out));
+    fill_with_noise(&src);
+    bool works = true;
+    for (int repeat = -1, frame = 0; works && repeat < repeats; repeat++) {
+        start_timing();
+        for (int i = 0; works && i < LAUNCHES_PER_SAMPLE; i++, frame++) {
+            const CmImage from = ring_image(&src, frame), to = ring_image(&dst, frame);
+            works = npp_resize(parse_int(field[4]), &in, &from, &out, &to, gpu.stream);
+        }
+        if (works)
+            print_sample(repeat, stop_timing() / LAUNCHES_PER_SAMPLE);
+    }
+    cm_block_clear(gpu.device, &src.memory);
+    cm_block_clear(gpu.device, &dst.memory);
+    return cm_picture_bytes(&in) + cm_picture_bytes(&out);
+}
+
 static size_t bench_scale(char **field)
 {
     const CmLayout in = parse_layout(field[1], field[2]), out = parse_layout(field[3], field[4]);
@@ -144,6 +188,7 @@ static size_t bench_scale(char **field)
         }
         print_sample(repeat, stop_timing() / LAUNCHES_PER_SAMPLE);
     }
+    time_first_frame(&scaler, &settings, &src, &dst);
     cm_scaler_clear(&scaler);
     cm_block_clear(gpu.device, &src.memory);
     cm_block_clear(gpu.device, &dst.memory);
@@ -224,18 +269,25 @@ static void run_case(const char *text)
     g_auto(GStrv) field = g_strsplit(text, ":", -1);
     const guint fields = g_strv_length(field);
     size_t bytes = 0;
+    first_us = -1;
     printf("{\"gpu\": \"%s\", \"us\": [", gpu.name);
     if (fields == 1 && g_str_equal(field[0], "copy"))
         bytes = bench_copy();
     else if (fields == 7 && g_str_equal(field[0], "scale"))
         bytes = bench_scale(field);
+    else if (fields == 5 && g_str_equal(field[0], "npp"))
+        bytes = bench_npp(field);
     else if (fields == 6 && g_str_equal(field[0], "mog2"))
         bytes = bench_mog2(field);
     else if (fields == 4 && g_str_equal(field[0], "mog2-worst"))
         bytes = bench_mog2_worst(field);
     else
         g_error("unknown case: %s", text);
-    printf("], \"bytes\": %zu}\n", bytes);
+    printf("], \"bytes\": %zu", bytes);
+    if (first_us >= 0)
+        printf(", \"first_us\": %" G_GINT64_FORMAT, first_us);
+    printf("}\n");
+    (void)fflush(stdout);
 }
 
 int main(int argc, char **argv)

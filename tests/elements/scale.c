@@ -2,6 +2,10 @@
 /* The scalers' sizes, caps and metadata. Their pixels are checked against the real libraries. */
 #include "rig.h"
 
+#if HAVE_ANALYTICS
+#include <gst/analytics/analytics.h>
+#endif
+
 static void test_sizes(void)
 {
     static const struct {
@@ -21,6 +25,9 @@ static void test_sizes(void)
         {"cudadownscale", ",width=[1,400],height=[1,150]", "width=200,height=150"},
         {"cudadownscale", ",height=288,pixel-aspect-ratio=2/1", "width=192,height=288"},
         {"cudadownscale width=608 height=608", ",pixel-aspect-ratio=1/1", "width=608,height=608"},
+        {"cudadownscale width=608 height=608 add-borders=true", "", "pixel-aspect-ratio=1/1"},
+        {"cudaupscale crop=\"<10,20,100,50>\" factor=2", "", "width=200,height=100"},
+        {"cudaupscale crop=\"<700,500,0,0>\"", "", "width=68,height=76"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Rig) rig = rig_new("%s", cases[i].element);
@@ -92,8 +99,97 @@ static void test_regions_are_mapped(void)
     g_assert_true(region->x == 20 && region->y == 15 && region->w == 40 && region->h == 24);
 }
 
+/* The crop is doubled, and lands between borders of 20 rows. */
+static void test_boxes_follow_crop_and_borders(void)
+{
+    g_autoptr(Rig) rig = rig_new("cudaupscale crop=\"<8,4,40,20>\" width=80 height=80 add-borders=true");
+    rig_set_input(rig, "RGB", 64, 48);
+    GstBuffer *input = rig_frame(rig, 0);
+    gst_buffer_add_video_region_of_interest_meta(input, "face", 10, 10, 5, 30);
+#if HAVE_ANALYTICS
+    GstAnalyticsODMtd detection;
+    gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(input),
+                                           g_quark_from_string("car"), 4, 6, 10, 8, 0.5f, &detection);
+#endif
+    g_autoptr(GstBuffer) output = gst_harness_push_and_pull(rig->harness, input);
+    const GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta(output);
+    g_assert_true(region->x == 4 && region->y == 32 && region->w == 10 && region->h == 28);
+#if HAVE_ANALYTICS
+    int x = 0, y = 0, width = 0, height = 0;
+    float confidence = 0;
+    g_assert_true(gst_analytics_relation_meta_get_od_mtd(gst_buffer_get_analytics_relation_meta(output), 0, &detection));
+    gst_analytics_od_mtd_get_location(&detection, &x, &y, &width, &height, &confidence);
+    g_assert_true(x == 0 && y == 24 && width == 12 && height == 16 && confidence == 0.5f);
+#endif
+}
+
+static void test_crop_moves_while_playing(void)
+{
+    g_autoptr(Rig) rig = rig_new("cudaupscale width=40 height=30 queue-depth=16");
+    g_autoptr(Rig) plain = rig_new("cudaupscale width=40 height=30 queue-depth=1 backend=cpu");
+    rig_set_input(rig, "NV12", 64, 48);
+    rig_set_input(plain, "NV12", 64, 48);
+    for (int i = 0; i < 12; i++) {
+        g_autofree char *crop = g_strdup_printf("<%d,%d,%d,24>", 2 * i, 2 * i, 32 - i / 4 * 2);
+        gst_util_set_object_arg(G_OBJECT(rig->element), "crop", crop);
+        rig_push(rig, i, 1);
+
+        GstBuffer *frame = rig_frame(plain, i);
+        GstVideoCropMeta *meta = gst_buffer_add_video_crop_meta(frame);
+        meta->x = meta->y = 2 * i;
+        meta->width = 32 - i / 4 * 2;
+        meta->height = 24;
+        g_assert_cmpint(gst_harness_push(plain->harness, frame), ==, GST_FLOW_OK);
+    }
+    rig_assert_same(rig, plain, 12);
+}
+
+static void test_bad_crops(void)
+{
+    static const char *const cases[][2] = {
+        {"<60,0,10,10>", "reaches beyond the input of 64x48"},
+        {"<0,48,0,0>", "reaches beyond the input of 64x48"},
+        {"<1,2,3>", "four numbers"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Rig) rig = rig_new("cudaupscale crop=\"%s\"", cases[i][0]);
+        rig_set_input(rig, "RGB", 64, 48);
+        rig_assert_error(rig, cases[i][1]);
+    }
+
+    g_autoptr(Rig) rig = rig_new("cudaupscale factor=2");
+    rig_set_input(rig, "RGB", 64, 48);
+    GstBuffer *frame = rig_frame(rig, 0);
+    GstVideoCropMeta *meta = gst_buffer_add_video_crop_meta(frame);
+    meta->y = meta->width = meta->height = 25;
+    g_assert_cmpint(gst_harness_push(rig->harness, frame), ==, GST_FLOW_ERROR);
+    rig_assert_error(rig, "GstVideoCropMeta");
+}
+
+static void test_least_lossy_format_is_chosen(void)
+{
+    static const char *const cases[][3] = {
+        {"P010_10LE", "{GRAY8,NV12,I420_10LE,RGB}", "I420_10LE"},
+        {"Y444", "{NV12,RGB}", "RGB"},
+        {"RGBA", "{RGB,ARGB}", "ARGB"},
+        {"NV12", "{GRAY8,BGR,I420}", "I420"},
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Rig) rig = rig_new("cudaupscale");
+        g_autofree char *downstream = g_strconcat("video/x-raw,format=", cases[i][1], NULL);
+        g_autofree char *expected = g_strconcat("video/x-raw,format=", cases[i][2], NULL);
+        gst_harness_set_sink_caps_str(rig->harness, downstream);
+        rig_set_input(rig, cases[i][0], 16, 16);
+        rig_assert_output(rig, expected);
+    }
+}
+
 void add_scale_tests(void)
 {
+    add_test("/scale/boxes-follow-crop-and-borders", NEEDS_NOTHING, test_boxes_follow_crop_and_borders);
+    add_test("/scale/crop-moves-while-playing", NEEDS_NOTHING, test_crop_moves_while_playing);
+    add_test("/scale/bad-crops", NEEDS_NOTHING, test_bad_crops);
+    add_test("/scale/least-lossy-format", NEEDS_NOTHING, test_least_lossy_format_is_chosen);
     add_test("/scale/sizes", NEEDS_NOTHING, test_sizes);
     add_test("/scale/size-changes-while-playing", NEEDS_NOTHING, test_size_changes_while_playing);
     add_test("/scale/size-clash", NEEDS_NOTHING, test_size_clash);

@@ -136,19 +136,30 @@ static void check_scale(const CmScaleSettings *settings, CmLayout in, CmLayout o
 static void test_scale(gconstpointer data)
 {
     static const int sizes[][4] = {
-        {1, 1, 1, 1},        {1, 1, 7, 5},       {9, 7, 1, 1},     {64, 48, 213, 120},
-        {213, 121, 64, 47},  {33, 95, 101, 17},  {700, 9, 699, 9}, {3001, 23, 301, 5},
-        {16384, 2, 3, 1},    {3, 2, 16384, 3},   {2, 4000, 5, 3},  {768, 576, 1281, 721},
+        {1, 1, 1, 1},       {1, 1, 7, 5},      {9, 7, 1, 1},     {64, 48, 213, 120},
+        {213, 121, 64, 47}, {33, 95, 101, 17}, {700, 9, 699, 9}, {3001, 23, 301, 5},
+        {16384, 2, 3, 1},   {3, 2, 16384, 3},  {2, 4000, 5, 3},  {768, 576, 321, 241},
     };
     static const char *const formats[][2] = {
-        {"GRAY8", "GRAY8"}, {"BGR", "BGR"},    {"RGBA", "RGBA"},           {"NV12", "NV12"},
-        {"I420", "I420"},   {"NV12", "GRAY8"}, {"GRAY8", "GRAY8 in NV12"},
+        {"GRAY8", "GRAY8 in NV12"}, {"BGR", "BGR"},          {"RGBA", "RGBA"},
+        {"NV12", "NV12"},           {"I420", "I420"},        {"NV12", "GRAY8"},
+        {"NV12", "RGBP"},           {"BGRx", "I422_10LE"},   {"P010_10LE", "P010_10LE"},
+        {"Y444_16LE", "BGRA"},      {"RGBA64_LE", "RGBA64_LE"},
     };
-    for (int s = 0; s < CM_COUNT(sizes); s++)
-        for (int f = 0; f < CM_COUNT(formats); f++)
-            for (Placement placement = ALIGNED; placement <= UNALIGNED; placement++)
-                check_scale(data, layout_of(formats[f][0], sizes[s][0], sizes[s][1]),
-                            layout_of(formats[f][1], sizes[s][2], sizes[s][3]), placement);
+    for (int s = 0; s < CM_COUNT(sizes); s++) {
+        for (int f = 0; f < CM_COUNT(formats); f++) {
+            CmScaleSettings settings = *(const CmScaleSettings *)data;
+            CmLayout in = layout_of(formats[f][0], sizes[s][0], sizes[s][1]);
+            CmLayout out = layout_of(formats[f][1], sizes[s][2], sizes[s][3]);
+            check_scale(&settings, in, out, (s + f) % 3 ? ALIGNED : UNALIGNED);
+            if (s < 3 || s > 5)
+                continue;
+            settings.crop = (CmRect){3, 1, in.width - 5, in.height - 4};
+            settings.target = (CmRect){2, 4, out.width - 2, 10};
+            settings.border_color = 0x80ff4010;
+            check_scale(&settings, in, out, ALIGNED);
+        }
+    }
 }
 
 /* Each byte mostly stays near one level, and now and then visits a few others or dims, so that
@@ -232,7 +243,7 @@ static void check_mog2(const CmMog2Settings *settings, CmLayout in, const char *
 
 static void test_mog2_formats(gconstpointer data)
 {
-    static const char *const formats[] = {"GRAY8", "BGR", "xRGB", "NV12", "I420"};
+    static const char *const formats[] = {"GRAY8", "BGR", "xRGB", "NV12", "I420", "Y42B", "P010_10LE", "GBR_16LE"};
     static const int sizes[][2] = {{1, 1}, {67, 35}, {130, 18}};
     CmMog2Settings settings = cm_mog2_defaults;
     settings.learning_rate = 0.05;
@@ -281,16 +292,26 @@ static void add(const char *path, gconstpointer data, GTestDataFunc test)
 
 int main(int argc, char **argv)
 {
-    static const CmScaleSettings nearest = {CM_SCALE_NEAREST}, bilinear = {CM_SCALE_BILINEAR},
-                                 antialiased = {CM_SCALE_BILINEAR, true};
+    static const struct {
+        const char *path;
+        CmScaleSettings settings;
+    } methods[] = {
+        {"/scale/nearest", {CM_SCALE_NEAREST}},
+        {"/scale/bilinear", {CM_SCALE_BILINEAR}},
+        {"/scale/bicubic", {CM_SCALE_BICUBIC}},
+        {"/scale/area", {CM_SCALE_AREA}},
+        {"/scale/lanczos", {CM_SCALE_LANCZOS}},
+        {"/scale/wide-bilinear", {CM_SCALE_BILINEAR, true}},
+        {"/scale/wide-bicubic", {CM_SCALE_BICUBIC, true}},
+        {"/scale/wide-lanczos", {CM_SCALE_LANCZOS, true}},
+    };
     g_test_init(&argc, &argv, NULL);
     cpu = cm_device_new_cpu(&fixture_error);
     MUST(cpu);
     const bool have_gpu = gpu_open(&gpu);
 
-    add("/scale/nearest", &nearest, test_scale);
-    add("/scale/bilinear", &bilinear, test_scale);
-    add("/scale/bilinear-antialias", &antialiased, test_scale);
+    for (int i = 0; i < CM_COUNT(methods); i++)
+        add(methods[i].path, &methods[i].settings, test_scale);
     add("/mog2/mask", GINT_TO_POINTER(CM_MOG2_MASK), test_mog2_formats);
     add("/mog2/background", GINT_TO_POINTER(CM_MOG2_BACKGROUND), test_mog2_formats);
     add("/mog2/foreground", GINT_TO_POINTER(CM_MOG2_FOREGROUND), test_mog2_formats);

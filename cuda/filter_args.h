@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The argument of the kernels that scale by any separable filter and convert in the same pass.
+ *
+ * Each source component is filtered down and then across, in integers, so the order of a sum is
+ * free. A matrix then turns the filtered components into the output's. Tables are given as offsets
+ * from `tables`. */
+#pragma once
+
+#include "color.h"
+#include "scale_frame.h"
+
+#include <math.h>
+
+/* scale_filter: a block makes a tile of at most CM_FILTER_TILE pixels, and each thread reads 16
+ * bytes of a source row at a time. */
+#define CM_FILTER_THREADS 256
+#define CM_FILTER_THREAD_BYTES 16
+#define CM_FILTER_TILE 1024
+
+/* scale_gather: a thread makes a pixel, from at most this many taps each way. */
+#define CM_GATHER_TAPS 4
+#define CM_GATHER_BLOCK_X 32
+#define CM_GATHER_BLOCK_Y 4
+
+/* Fraction bits of a sample after the vertical step, and after both. */
+#define CM_FILTER_MIDDLE_BITS 6
+#define CM_FILTER_RESULT_BITS 8
+
+/* Fraction bits of a weight. Those that go down 8-bit samples may have fewer, to fit 16 bits. */
+#define CM_FILTER_WEIGHT_BITS 22
+
+/* Output i is the sum over t < taps of weights[t * outputs + i] times source starts[i] + t. Starts
+ * never decrease, and no window leaves the source. Both tables are of int32_t. */
+typedef struct {
+    uint32_t starts, weights;
+    int outputs, taps, bits;
+} CmFilterAxis;
+
+/* A source plane. Its channels are the pass's inputs from `first_input` on. */
+typedef struct {
+    int plane, pitch, row_bytes;
+    int channels, first_input;
+    CmFilterAxis columns, rows;
+} CmFilterSource;
+
+typedef struct {
+    int plane, pitch, offset, step;
+    float weight[4], constant; /* of the inputs, which have CM_FILTER_RESULT_BITS */
+} CmFilterOutput;
+
+/* Makes the output components that share one grid: those at full size, or subsampled chroma. */
+typedef struct {
+    int width, height;
+    CmRect hole; /* scale_gather leaves this part alone */
+    int first_block_row;
+    int tile_width, tile_height; /* scale_filter; the height is a power of two */
+    int n_sources, n_inputs, n_outputs;
+    CmFilterSource source[3];
+    CmFilterOutput output[4];
+} CmFilterPass;
+
+typedef struct {
+    const uint8_t *tables;
+    int src_bytes, dst_bytes; /* in a sample */
+    int dst_max, dst_shift;
+    int n_passes, n_frames;
+    CmFilterPass pass[2];
+    CmScaleFrame frame[CM_MAX_BATCH];
+} CmFilterArgs;
+
+void cm_filter_twin(const void *args, int part, int parts);
+
+CM_INLINE const int32_t *cm_filter_table(const CmFilterArgs *args, uint32_t offset)
+{
+    return (const int32_t *)(args->tables + offset);
+}
+
+/* From a vertical sum to CM_FILTER_MIDDLE_BITS. */
+CM_INLINE int cm_filter_middle(int sum, int bits)
+{
+    return (sum + (1 << (bits - CM_FILTER_MIDDLE_BITS - 1))) >> (bits - CM_FILTER_MIDDLE_BITS);
+}
+
+CM_INLINE int cm_filter_middle_deep(int64_t sum)
+{
+    const int drop = CM_FILTER_WEIGHT_BITS - CM_FILTER_MIDDLE_BITS;
+    return (int)((sum + (1 << (drop - 1))) >> drop);
+}
+
+/* From a horizontal sum to an input of the matrix. */
+CM_INLINE float cm_filter_result(int64_t sum)
+{
+    return (float)(int)(sum >> (CM_FILTER_WEIGHT_BITS + CM_FILTER_MIDDLE_BITS - CM_FILTER_RESULT_BITS));
+}
+
+/* Applies the matrix and writes pixel (x, y). Inputs that the pass does not have are 0. */
+CM_INLINE void cm_filter_store(const CmFilterArgs *args, const CmFilterPass *pass,
+                               const CmScaleFrame *frame, int x, int y, const float input[4])
+{
+    for (int c = 0; c < 4; c++) {
+        if (c >= pass->n_outputs)
+            break;
+        const CmFilterOutput *output = &pass->output[c];
+        float level = output->constant;
+        for (int i = 0; i < 4; i++)
+            level += output->weight[i] * input[i];
+        const uint32_t offset = (uint32_t)y * output->pitch + x * output->step + output->offset;
+        cm_store_sample(frame->dst[output->plane] + offset, args->dst_bytes,
+                        cm_clamp((int)level, 0, args->dst_max) << args->dst_shift);
+    }
+}
+
+CM_INLINE bool cm_rect_contains(const CmRect *rect, int x, int y)
+{
+    return (uint32_t)(x - rect->x) < (uint32_t)rect->width &&
+           (uint32_t)(y - rect->y) < (uint32_t)rect->height;
+}

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "scale_plan.h"
+
+#include <stdlib.h>
+
+/* A tile is as wide as this many windows if it can be, as neighbouring tiles both read one. */
+#define WINDOWS_IN_SPAN 8
+
+/* The axes whose tables exist. Planes of one size share them. */
+typedef struct {
+    int count;
+    struct {
+        CmAxis axis;
+        bool short_weights;
+        CmFilterAxis planned;
+    } known[12];
+} Axes;
+
+typedef struct {
+    const CmScaleJob *job;
+    CmTables *tables;
+    Axes axes;
+    CmError *error;
+} Planner;
+
+/* Every output's window in floating point, `stride` weights apart. */
+typedef struct {
+    int *starts, *counts;
+    double *weights;
+    int stride, taps;
+    double largest;
+} Windows;
+
+static void find_windows(const CmAxis *axis, Windows *windows)
+{
+    for (int i = 0; i < axis->dst_size; i++) {
+        double *weights = windows->weights + (size_t)i * windows->stride;
+        windows->counts[i] = cm_axis_window(axis, i, &windows->starts[i], weights);
+        for (int t = 0; t < windows->counts[i]; t++)
+            windows->largest = weights[t] > windows->largest ? weights[t] : windows->largest;
+    }
+    /* A window that was trimmed to its centre may start after the next one does. */
+    for (int i = axis->dst_size - 1, earliest = axis->src_size; i >= 0; i--) {
+        earliest = cm_min(earliest, windows->starts[i]);
+        windows->taps = cm_max(windows->taps, windows->starts[i] + windows->counts[i] - earliest);
+    }
+}
+
+static void write_tables(const CmAxis *axis, const Windows *windows, const CmFilterAxis *planned,
+                         uint8_t *tables)
+{
+    int32_t *starts = (int32_t *)(tables + planned->starts);
+    int32_t *weights = (int32_t *)(tables + planned->weights);
+    for (int i = axis->dst_size - 1, start = axis->src_size - planned->taps; i >= 0; i--) {
+        starts[i] = start = cm_min(start, windows->starts[i]);
+        /* Rounding the running sum makes the weights add up exactly, so flat stays flat. */
+        double running = 0;
+        int32_t given = 0;
+        for (int t = 0; t < windows->counts[i]; t++) {
+            running += windows->weights[(size_t)i * windows->stride + t];
+            const double exact = running * (1 << planned->bits);
+            const int32_t due = (int32_t)(exact + (exact < 0 ? -0.5 : 0.5));
+            weights[(size_t)(windows->starts[i] - start + t) * axis->dst_size + i] = due - given;
+            given = due;
+        }
+    }
+}
+
+static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights, CmFilterAxis *planned)
+{
+    const size_t outputs = axis->dst_size;
+    Windows windows = {.stride = cm_axis_max_taps(axis)};
+    const size_t bytes = outputs * (windows.stride * sizeof(double) + 2 * sizeof(int));
+    windows.weights = malloc(bytes);
+    if (!windows.weights)
+        return cm_fail_memory(planner->error, "host memory", bytes);
+    windows.starts = (int *)(windows.weights + outputs * windows.stride);
+    windows.counts = windows.starts + outputs;
+    find_windows(axis, &windows);
+
+    *planned = (CmFilterAxis){.outputs = axis->dst_size, .taps = windows.taps, .bits = CM_FILTER_WEIGHT_BITS};
+    while (short_weights && windows.largest * (1 << planned->bits) > INT16_MAX - 1)
+        planned->bits--;
+    const size_t row = outputs * sizeof(int32_t);
+    const bool added =
+        cm_tables_add(planner->tables, row, &planned->starts, planner->error) &&
+        cm_tables_add(planner->tables, row * windows.taps, &planned->weights, planner->error);
+    if (added)
+        write_tables(axis, &windows, planned, planner->tables->data);
+    free(windows.weights);
+    return added;
+}
+
+static bool same_axis(const CmAxis *a, const CmAxis *b)
+{
+    return a->filter == b->filter && a->src_size == b->src_size && a->dst_size == b->dst_size &&
+           a->ratio == b->ratio && a->phase == b->phase && a->corner == b->corner;
+}
+
+static bool plan_axis(Planner *planner, CmAxis axis, bool short_weights, CmFilterAxis *planned)
+{
+    Axes *axes = &planner->axes;
+    for (int i = 0; i < axes->count; i++) {
+        if (same_axis(&axes->known[i].axis, &axis) && axes->known[i].short_weights == short_weights) {
+            *planned = axes->known[i].planned;
+            return true;
+        }
+    }
+    if (!add_axis(planner, &axis, short_weights, planned))
+        return false;
+    axes->known[axes->count].axis = axis;
+    axes->known[axes->count].short_weights = short_weights;
+    axes->known[axes->count++].planned = *planned;
+    return true;
+}
+
+/* Starts the argument with a pass for each grid of `out`. */
+static void plan_outputs(const CmLayout *out, CmFilterArgs *args)
+{
+    const CmFormat *format = out->format;
+    *args = (CmFilterArgs){.src_bytes = 1,
+                           .dst_bytes = cm_sample_bytes(format),
+                           .dst_max = (1 << format->depth) - 1,
+                           .dst_shift = format->shift};
+    for (const CmComponent *c = format->component; c < format->component + format->n_components; c++) {
+        CmFilterPass *pass = &args->pass[c->x_shift];
+        args->n_passes = cm_max(args->n_passes, c->x_shift + 1);
+        pass->width = cm_div_up(out->width, 1 << c->x_shift);
+        pass->height = cm_div_up(out->height, 1 << c->y_shift);
+        pass->output[pass->n_outputs++] =
+            (CmFilterOutput){.plane = c->plane, .offset = c->offset, .step = c->step};
+    }
+}
+
+/* The first output component of a pass is its number: luma or red, and then U. */
+static bool needs_plane(const CmFilterPass *pass, int first_output, const CmFormat *in, int plane,
+                        const CmColorMatrix *matrix)
+{
+    for (int o = 0; o < pass->n_outputs; o++)
+        for (int c = 0; c < in->n_components; c++)
+            if (in->component[c].plane == plane && matrix->at[first_output + o][c] != 0)
+                return true;
+    return false;
+}
+
+static bool add_source(Planner *planner, CmFilterPass *pass, int first_output, int plane,
+                       const CmColorMatrix *matrix)
+{
+    const CmScaleJob *job = planner->job;
+    const CmFormat *in = job->in.format;
+    const int bytes = cm_sample_bytes(in), first_input = pass->n_inputs;
+    const CmComponent *from = in->component;
+    for (int c = 0; c < in->n_components; c++) {
+        if (in->component[c].plane != plane)
+            continue;
+        from = &in->component[c];
+        const int input = first_input + from->offset / bytes;
+        pass->n_inputs++;
+        for (int o = 0; o < pass->n_outputs; o++)
+            pass->output[o].weight[input] =
+                (float)(matrix->at[first_output + o][c] / (1 << CM_FILTER_RESULT_BITS));
+    }
+
+    const CmComponent *to = &job->out.format->component[first_output];
+    const CmAxis across = cm_job_axis(job, from, to, true);
+    CmFilterSource *source = &pass->source[pass->n_sources++];
+    *source = (CmFilterSource){.plane = plane,
+                               .row_bytes = across.src_size * from->step,
+                               .channels = from->step / bytes,
+                               .first_input = first_input};
+    return plan_axis(planner, across, false, &source->columns) &&
+           plan_axis(planner, cm_job_axis(job, from, to, false), bytes == 1, &source->rows);
+}
+
+static bool gather_suits(const CmFilterArgs *args)
+{
+    for (const CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++)
+        for (int s = 0; s < pass->n_sources; s++)
+            if (cm_max(pass->source[s].columns.taps, pass->source[s].rows.taps) > CM_GATHER_TAPS)
+                return false;
+    return true;
+}
+
+/* Whether each tile of `width` outputs finds its source within `span` bytes, from an aligned start. */
+static bool tiles_fit(const CmFilterPass *pass, const CmTables *tables, int bytes, int width, int span)
+{
+    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources; source++) {
+        const int32_t *starts = (const int32_t *)(tables->data + source->columns.starts);
+        const int step = source->channels * bytes;
+        for (int left = 0; left < pass->width; left += width) {
+            const int end = starts[cm_min(left + width, pass->width) - 1] + source->columns.taps;
+            if ((end - starts[left]) * step + CM_FILTER_THREAD_BYTES - 1 > span)
+                return false;
+        }
+    }
+    return true;
+}
+
+static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
+{
+    int window = 1, row = 1;
+    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources; source++) {
+        window = cm_max(window, source->columns.taps * source->channels * bytes);
+        row = cm_max(row, source->row_bytes);
+    }
+
+    const int all_bytes = CM_FILTER_THREADS * CM_FILTER_THREAD_BYTES;
+    pass->tile_height = CM_FILTER_THREADS / 32;
+    while (pass->tile_height > 1 && all_bytes / pass->tile_height < WINDOWS_IN_SPAN * window)
+        pass->tile_height /= 2;
+
+    /* A width of 1 always works: the kernel then takes a longer window in several rounds. */
+    const int span = all_bytes / pass->tile_height;
+    int width = cm_clamp((int)((int64_t)span * pass->width / row), 1, CM_FILTER_TILE / pass->tile_height);
+    while (width > 1 && !tiles_fit(pass, tables, bytes, width, span))
+        width--;
+    const int even = cm_div_up(pass->width, cm_div_up(pass->width, width));
+    pass->tile_width = tiles_fit(pass, tables, bytes, even, span) ? even : width;
+}
+
+/* The passes lie below one another in the grid. */
+static CmLaunch lay_out_grid(CmFilterArgs *args, CmKernelId kernel, int block_x, int block_y)
+{
+    CmLaunch launch = {.kernel = kernel, .block = {block_x, block_y}};
+    for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
+        pass->first_block_row = launch.grid[1];
+        launch.grid[0] = cm_max(launch.grid[0], cm_div_up(pass->width, pass->tile_width));
+        launch.grid[1] += cm_div_up(pass->height, pass->tile_height);
+    }
+    return launch;
+}
+
+static CmLaunch lay_out_gather(CmFilterArgs *args)
+{
+    for (int p = 0; p < args->n_passes; p++) {
+        args->pass[p].tile_width = CM_GATHER_BLOCK_X;
+        args->pass[p].tile_height = CM_GATHER_BLOCK_Y;
+    }
+    return lay_out_grid(args, args->src_bytes == 1 ? CM_KERNEL_scale_gather : CM_KERNEL_scale_gather_deep,
+                        CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
+}
+
+bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args, CmLaunch *launch,
+                    CmError *error)
+{
+    Planner planner = {.job = job, .tables = tables, .error = error};
+    const CmFormat *in = job->in.format;
+    const CmColorMatrix matrix = cm_color_matrix(&job->in, &job->out);
+    plan_outputs(&job->out, args);
+    args->src_bytes = cm_sample_bytes(in);
+
+    for (int p = 0; p < args->n_passes; p++) {
+        CmFilterPass *pass = &args->pass[p];
+        /* The half makes the kernels' truncation round. */
+        for (int o = 0; o < pass->n_outputs; o++)
+            pass->output[o].constant = (float)(matrix.at[p + o][4] + 0.5);
+        for (int plane = 0; plane < in->n_planes; plane++)
+            if (needs_plane(pass, p, in, plane, &matrix) && !add_source(&planner, pass, p, plane, &matrix))
+                return false;
+    }
+
+    if (gather_suits(args)) {
+        *launch = lay_out_gather(args);
+        return true;
+    }
+    for (int p = 0; p < args->n_passes; p++)
+        choose_tile(&args->pass[p], tables, args->src_bytes);
+    *launch = lay_out_grid(args, args->src_bytes == 1 ? CM_KERNEL_scale_filter : CM_KERNEL_scale_filter_deep,
+                           CM_FILTER_THREADS, 1);
+    return true;
+}
+
+void cm_border_plan(const CmLayout *out, const CmRect *hole, uint32_t color, CmFilterArgs *args,
+                    CmLaunch *launch)
+{
+    const CmColorMatrix matrix = cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, out);
+    const uint8_t rgba[] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color, (uint8_t)(color >> 24)};
+    plan_outputs(out, args);
+    for (int p = 0; p < args->n_passes; p++) {
+        CmFilterPass *pass = &args->pass[p];
+        const CmComponent *grid = &out->format->component[p];
+        pass->hole = (CmRect){hole->x >> grid->x_shift, hole->y >> grid->y_shift,
+                              cm_div_up(hole->width, 1 << grid->x_shift),
+                              cm_div_up(hole->height, 1 << grid->y_shift)};
+        for (int o = 0; o < pass->n_outputs; o++) {
+            double level = matrix.at[p + o][4] + 0.5;
+            for (int c = 0; c < 4; c++)
+                level += matrix.at[p + o][c] * rgba[c];
+            pass->output[o].constant = (float)level;
+        }
+    }
+    *launch = lay_out_gather(args);
+}

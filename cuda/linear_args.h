@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The argument of scale_linear. Tables are given as offsets from `tables`. */
+#pragma once
+
+#include "scale_frame.h"
+
+/* A thread makes 4 bytes of each row in a strip. */
+#define CM_LINEAR_THREADS 64
+#define CM_LINEAR_THREAD_BYTES 4
+#define CM_LINEAR_ONE 2048
+
+/* The most source rows and output rows of a strip. */
+#define CM_LINEAR_SLOTS 8
+#define CM_LINEAR_STRIP_ROWS 32
+
+/* Two source rows, or two bytes of a row, and their weights out of CM_LINEAR_ONE. */
+typedef struct {
+    uint16_t first, second;
+    uint16_t first_weight, second_weight;
+} CmLinearTap;
+
+/* Output rows from `top` on. Those before top + end[s] that no earlier slot took lie between source
+ * rows row[s] and row[s + 1]. */
+typedef struct __attribute__((aligned(16))) {
+    uint16_t row[CM_LINEAR_SLOTS];
+    uint8_t end[CM_LINEAR_SLOTS];
+    int32_t top;
+} CmLinearStrip;
+
+typedef struct {
+    int neutral; /* fill with 128 instead of reading a source */
+    int row_bytes, height;
+    int src_pitch, dst_pitch;
+    int first_strip;
+    uint32_t columns; /* a tap for each output byte, padded to whole warps */
+    uint32_t rows;    /* a tap for each output row */
+} CmLinearPlane;
+
+typedef struct {
+    const uint8_t *tables;
+    uint32_t strips; /* of all planes; one for each row of the grid */
+    int n_planes, n_frames;
+    CmLinearPlane plane[CM_MAX_PLANES];
+    CmScaleFrame frame[CM_MAX_BATCH];
+} CmLinearArgs;
+
+void cm_linear_twin(const void *args, int part, int parts);
+
+CM_INLINE int cm_linear_across(int first, int second, int first_weight, int second_weight)
+{
+    return (first * first_weight + second * second_weight) >> 4;
+}
