@@ -63,11 +63,23 @@ conda_tool() {
     return 1
 }
 
+have_elements() {
+    local element
+    for element; do
+        gst-inspect-1.0 --exists "$element" 2>/dev/null || return
+    done
+}
+
 system_is_complete() {
-    have cc && have meson && have ninja && have gst-launch-1.0 &&
-        pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-app-1.0 2>/dev/null &&
-        { (($(system_minor) < 24)) || ! have_nvcc || ! have apt-get ||
-            pkg-config --exists gstreamer-cuda-1.0; }
+    have cc && have meson && have ninja && have gst-launch-1.0 || return
+    pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-{app,check}-1.0 2>/dev/null || return
+    # One element each of the base, good and bad plugins.
+    have_elements decodebin qtdemux h264parse || return
+
+    # The project can do without the rest, so it counts only where it can be installed.
+    have apt-get || return 0
+    have_elements x264enc avdec_h264 || return
+    (($(system_minor) < 24)) || ! have_nvcc || pkg-config --exists gstreamer-cuda-1.0
 }
 
 apt_install() {
@@ -84,13 +96,14 @@ apt_install() {
 complete_system() {
     system_is_complete && return
     have apt-get || die "install a C compiler, Meson, Ninja, pkg-config and GStreamer 1.24 or" \
-        "newer with its development files; or install micromamba, and the rest is done for you"
+        "newer with its development files and its base, good and bad plugins; or install" \
+        "micromamba, and the rest is done for you"
     apt_install "$1/setup.log" "${apt_packages[@]}"
     if (($(system_minor) >= 24)); then
         apt_install "$1/setup.log" libgstreamer-plugins-bad1.0-dev libgl-dev libegl-dev
     fi
-    system_is_complete || die "this system's GStreamer is older than 1.22. Install micromamba," \
-        "and a private GStreamer is set up for you"
+    system_is_complete || die "this system's GStreamer is older than 1.22 or lacks plugins." \
+        "Install micromamba, and a private GStreamer is set up for you"
 }
 
 # Makes the private environment unless it exists, and prints its path. Checkouts share it.
@@ -139,11 +152,31 @@ choose_gstreamer() {
     esac
 }
 
-# Puts GStreamer on the paths. The choice is made once for each build folder.
+# Whether the earlier choice $1 still exists, and is what CUDAMOTION_GSTREAMER asks for.
+still_fits() {
+    [[ $1 == system || -d $1 ]] || return
+    case ${CUDAMOTION_GSTREAMER:-$1} in
+    "$1") true ;;
+    system) false ;;
+    private) [[ -f $1/complete ]] ;;
+    *) [[ $CUDAMOTION_GSTREAMER -ef $1 ]] ;;
+    esac
+}
+
+# Meson records absolute paths, so a build folder starts again when it or its sources have moved.
+follow_move() {
+    local root=$1 build=$2
+    local record=$build/paths paths=$root$'\n'$build
+    [[ -f $record && $(<"$record") == "$paths" ]] && return
+    rm -f "$build/gstreamer"
+    echo "$paths" >"$record"
+}
+
+# Puts GStreamer on the paths. A build folder keeps its choice until another one is asked for.
 use_gstreamer() {
     local record=$1/gstreamer prefix=
     [[ -f $record ]] && prefix=$(<"$record")
-    if [[ $prefix != system && ! -d $prefix ]]; then
+    if ! still_fits "$prefix"; then
         prefix=$(choose_gstreamer "$1") || exit
         rm -rf "$1/meson-private" "$1/build.ninja"
         echo "$prefix" >"$record"
@@ -157,6 +190,28 @@ use_gstreamer() {
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
     export GST_PLUGIN_SYSTEM_PATH=$prefix/lib/gstreamer-1.0
     export GST_PLUGIN_SCANNER=$prefix/libexec/gstreamer-1.0/gst-plugin-scanner
+}
+
+# Makes a Python environment for the requirements file $1 unless it exists, and prints its path.
+# $2 is the choice of GStreamer.
+make_venv() {
+    local venv python
+    venv=$(cache_folder python "$(<"$1")")
+    (
+        flock 8
+        [[ -f $venv/complete && -x $venv/bin/python ]] && exit
+        say "installing the Python packages of $1 into $venv (once)"
+        # A private GStreamer brings a Python that the packages are known to exist for.
+        python=$2/bin/python3
+        [[ -x $python ]] || python=python3
+        if ! "$python" -c 'import ensurepip' 2>/dev/null && have apt-get; then
+            apt_install "$venv.log" python3-venv
+        fi
+        logged "$venv.log" "$python" -m venv --clear "$venv"
+        logged "$venv.log" "$venv/bin/python" -m pip install -r "$1"
+        touch "$venv/complete"
+    ) 8>"$venv.lock" </dev/null || exit
+    echo "$venv"
 }
 
 build_plugin() {
