@@ -284,7 +284,9 @@ static gboolean write_sample(const char *path, const char *encoder, GError **err
         "compositor name=mix ! videoconvert ! video/x-raw,format=I420 ! ", encoder,
         " ! mp4mux ! filesink name=sink", LAYER("pattern=zone-plate kx2=12 ky2=8 kxy=6"),
         LAYER("pattern=ball background-color=0 foreground-color=0xffff4020"),
-        LAYER("pattern=ball background-color=0 foreground-color=0xff20c040 motion=sweep"), NULL);
+        LAYER("pattern=ball background-color=0 foreground-color=0xff20c040 "
+              "animation-mode=running-time"),
+        NULL);
 #undef LAYER
     g_autoptr(GstElement) pipeline =
         gst_parse_launch_full(description, NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
