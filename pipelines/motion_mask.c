@@ -285,7 +285,7 @@ static gboolean write_sample(const char *path, const char *encoder, GError **err
         " ! mp4mux ! filesink name=sink", LAYER("pattern=zone-plate kx2=12 ky2=8 kxy=6"),
         LAYER("pattern=ball background-color=0 foreground-color=0xffff4020"),
         LAYER("pattern=ball background-color=0 foreground-color=0xff20c040 "
-              "animation-mode=running-time"),
+              "! videoflip method=horizontal-flip"),
         NULL);
 #undef LAYER
     g_autoptr(GstElement) pipeline =
