@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Runs copies of one chain side by side in one pipeline, and prints a line of JSON for each repeat.
+/* Runs copies of a chain side by side in one pipeline, and prints a line of JSON for each run.
+ * Several chains take turns, in the order given.
  *
- * The chain names its sink "sink", and "from" the element whose output is counted and timed. An
- * appsrc named "frames" is fed from --raw. The clock runs from PLAYING to the end of the stream, and
- * frames that left "from" while the pipeline prerolled do not count. The CUDA context is kept from
- * one repeat to the next, as an application would keep it. */
+ * A chain names its sink "sink", and "from" the element whose output is counted and timed. An
+ * appsrc named "frames" is fed from --raw. The clock runs from PLAYING to the end of the stream,
+ * and frames that left "from" while the pipeline prerolled do not count. The CUDA context is kept
+ * from one run to the next, as an application would keep it. "gpu_bytes" is null for the run that
+ * made the context, as there was nothing to compare with before it. */
 #include "config.h"
 #if HAVE_CUDA
 #include "driver.h"
@@ -15,6 +17,7 @@
 #include <gst/app/app.h>
 #include <gst/video/video.h>
 
+#include <locale.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -23,11 +26,12 @@
 
 static int n_streams = 1, repeats = 3, loops = 1;
 static char *raw_path;
-static gboolean use_offered_memory, want_latency;
+static gboolean use_offered_memory, want_latency, want_warm_up;
 static GstContext *kept_context;
+static GstBuffer *raw_frames;
 
 typedef struct {
-    GstElement *bin;
+    GstElement *bin, *source;
     int entered, arrived;
     gint64 entered_at[LATENCY_SLOTS];
     GString *latencies;
@@ -99,6 +103,10 @@ static GstAllocator *ask_for_allocator(GstElement *source, GstCaps *caps)
 {
     GstAllocator *allocator = NULL;
     g_autoptr(GstPad) pad = gst_element_get_static_pad(source, "src");
+    g_autoptr(GstPad) peer = gst_pad_get_peer(pad);
+    /* appsrc holds its caps back until its first frame, and nothing is offered before them. */
+    gst_pad_send_event(peer, gst_event_new_stream_start("frames"));
+    gst_pad_send_event(peer, gst_event_new_caps(caps));
     g_autoptr(GstQuery) query = gst_query_new_allocation(caps, FALSE);
     if (gst_pad_peer_query(pad, query) && gst_query_get_n_allocation_params(query) > 0)
         gst_query_parse_nth_allocation_param(query, 0, &allocator, NULL);
@@ -107,24 +115,39 @@ static GstAllocator *ask_for_allocator(GstElement *source, GstCaps *caps)
     return allocator;
 }
 
-/* Loads the whole file into memory, and then queues all its frames. */
-static void feed(GstElement *source)
+static GstBuffer *load_frames(GstElement *source, GstCaps *caps)
+{
+    g_autoptr(GMappedFile) file = raw_path ? g_mapped_file_new(raw_path, FALSE, NULL) : NULL;
+    if (!file)
+        g_error("appsrc needs --raw, with a file of frames");
+    const gsize size = g_mapped_file_get_length(file);
+    g_autoptr(GstAllocator) allocator = use_offered_memory ? ask_for_allocator(source, caps) : NULL;
+    GstBuffer *all = gst_buffer_new_allocate(allocator, size, NULL);
+    if (!all)
+        g_error("no memory for the frames of %s", raw_path);
+    gst_buffer_fill(all, 0, g_mapped_file_get_contents(file), size);
+    return all;
+}
+
+/* Queues the first frame alone for the preroll, so that no other is begun before the clock runs. */
+static void feed(GstElement *source, gboolean preroll)
 {
     g_autoptr(GstCaps) caps = gst_app_src_get_caps(GST_APP_SRC(source));
-    g_autoptr(GMappedFile) file = raw_path ? g_mapped_file_new(raw_path, FALSE, NULL) : NULL;
     GstVideoInfo info;
-    if (!file || !caps || !gst_video_info_from_caps(&info, caps))
-        g_error("appsrc needs caps, and --raw a file of such frames");
-    const gsize size = g_mapped_file_get_length(file), count = size / info.size;
+    if (!caps || !gst_video_info_from_caps(&info, caps))
+        g_error("appsrc needs video caps");
+    if (!raw_frames)
+        raw_frames = load_frames(source, caps);
+    const gsize count = gst_buffer_get_size(raw_frames) / info.size;
+    if (count == 0)
+        g_error("%s holds no whole frame", raw_path);
 
-    g_autoptr(GstAllocator) allocator = use_offered_memory ? ask_for_allocator(source, caps) : NULL;
-    g_autoptr(GstBuffer) all = gst_buffer_new_allocate(allocator, size, NULL);
-    gst_buffer_fill(all, 0, g_mapped_file_get_contents(file), size);
-    for (gsize i = 0; i < loops * count; i++)
+    for (gsize i = preroll ? 0 : 1; i < (preroll ? 1 : loops * count); i++)
         gst_app_src_push_buffer(GST_APP_SRC(source),
-                                gst_buffer_copy_region(all, GST_BUFFER_COPY_MEMORY,
+                                gst_buffer_copy_region(raw_frames, GST_BUFFER_COPY_MEMORY,
                                                        i % count * info.size, info.size));
-    gst_app_src_end_of_stream(GST_APP_SRC(source));
+    if (!preroll)
+        gst_app_src_end_of_stream(GST_APP_SRC(source));
 }
 
 static void wait_for(GstElement *pipeline, GstMessageType type)
@@ -142,8 +165,10 @@ static void wait_for(GstElement *pipeline, GstMessageType type)
             gst_message_parse_error(message, &error, NULL);
             g_error("%s: %s", GST_MESSAGE_SRC_NAME(message), error->message);
         }
-        if (!kept_context)
-            gst_message_parse_have_context(message, &kept_context);
+        g_autoptr(GstContext) context = NULL;
+        gst_message_parse_have_context(message, &context);
+        if (!kept_context && gst_context_has_context_type(context, "gst.cuda.context"))
+            kept_context = g_steal_pointer(&context);
     }
 }
 
@@ -161,16 +186,17 @@ static void print_frames_per_launch(const GValue *item, gpointer first)
     }
 }
 
-static GstElement *build(const char *chain, Stream *streams)
+static GstElement *build(const char *chain, Stream *streams, int count)
 {
     GstElement *pipeline = gst_pipeline_new(NULL);
     if (kept_context)
         gst_element_set_context(pipeline, kept_context);
-    for (int i = 0; i < n_streams; i++) {
+    for (int i = 0; i < count; i++) {
         g_autoptr(GError) error = NULL;
         streams[i].bin = gst_parse_bin_from_description(chain, FALSE, &error);
         if (error)
             g_error("%s", error->message);
+        streams[i].source = gst_bin_get_by_name(GST_BIN(streams[i].bin), "frames");
         streams[i].latencies = g_string_new(NULL);
         add_probe(&streams[i], "from", "src", on_entry);
         add_probe(&streams[i], "sink", "sink", on_arrival);
@@ -179,40 +205,45 @@ static GstElement *build(const char *chain, Stream *streams)
     return pipeline;
 }
 
-static void run_once(const char *chain)
+static void run_once(const char *chain, int count, gboolean warm_up)
 {
     const size_t idle_bytes = gpu_bytes_in_use();
     const double created = now_seconds();
-    g_autofree Stream *streams = g_new0(Stream, n_streams);
-    GstElement *pipeline = build(chain, streams);
+    g_autofree Stream *streams = g_new0(Stream, count);
+    GstElement *pipeline = build(chain, streams, count);
     gst_element_set_state(pipeline, GST_STATE_PAUSED);
-    for (int i = 0; i < n_streams; i++) {
-        g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(streams[i].bin), "frames");
-        if (source)
-            feed(source);
-    }
+    for (int i = 0; i < count; i++)
+        if (streams[i].source)
+            feed(streams[i].source, TRUE);
     wait_for(pipeline, GST_MESSAGE_ASYNC_DONE);
     const double prerolled = now_seconds();
     if (!want_latency)
         g_usleep(SETTLE_MICROSECONDS);
 
     int frames = 0;
-    for (int i = 0; i < n_streams; i++)
+    for (int i = 0; i < count; i++)
         frames -= g_atomic_int_get(&streams[i].entered);
     const double cpu_before = cpu_seconds(), started = now_seconds();
     gst_element_set_state(pipeline, GST_STATE_PLAYING);
+    for (int i = 0; i < count; i++)
+        if (streams[i].source)
+            feed(streams[i].source, FALSE);
     wait_for(pipeline, GST_MESSAGE_EOS);
     const double seconds = now_seconds() - started, cpu = cpu_seconds() - cpu_before;
-    for (int i = 0; i < n_streams; i++) {
+    for (int i = 0; i < count; i++) {
         g_assert_cmpint(streams[i].arrived, ==, streams[i].entered);
         frames += streams[i].arrived;
     }
 
-    printf("{\"frames\": %d, \"seconds\": %.6f, \"cpu_seconds\": %.6f, \"first_frame_at\": %.6f, "
-           "\"start_seconds\": %.6f, \"gpu_bytes\": %zd, \"latency_us\": [%s], "
+    char gpu_bytes[32] = "null";
+    if (idle_bytes)
+        g_snprintf(gpu_bytes, sizeof gpu_bytes, "%zd", (ssize_t)(gpu_bytes_in_use() - idle_bytes));
+    printf("{\"warm_up\": %s, \"frames\": %d, \"seconds\": %.6f, \"cpu_seconds\": %.6f, "
+           "\"first_frame_at\": %.6f, "
+           "\"start_seconds\": %.6f, \"gpu_bytes\": %s, \"latency_us\": [%s], "
            "\"frames_per_launch\": {",
-           frames, seconds, cpu, prerolled, prerolled - created,
-           (ssize_t)(gpu_bytes_in_use() - idle_bytes), streams[0].latencies->str);
+           warm_up ? "true" : "false", frames, seconds, cpu, prerolled, prerolled - created,
+           gpu_bytes, streams[0].latencies->str);
     gboolean first = TRUE;
     GstIterator *elements = gst_bin_iterate_recurse(GST_BIN(streams[0].bin));
     gst_iterator_foreach(elements, print_frames_per_launch, &first);
@@ -220,9 +251,12 @@ static void run_once(const char *chain)
 
     const double stopping = now_seconds();
     gst_element_set_state(pipeline, GST_STATE_NULL);
+    for (int i = 0; i < count; i++)
+        gst_clear_object(&streams[i].source);
     gst_object_unref(pipeline);
     printf("}, \"stop_seconds\": %.6f}\n", now_seconds() - stopping);
-    for (int i = 0; i < n_streams; i++)
+    fflush(stdout);
+    for (int i = 0; i < count; i++)
         g_string_free(streams[i].latencies, TRUE);
 }
 
@@ -230,7 +264,9 @@ int main(int argc, char **argv)
 {
     const GOptionEntry options[] = {
         {"streams", 0, 0, G_OPTION_ARG_INT, &n_streams, "Copies of the chain", "N"},
-        {"repeats", 0, 0, G_OPTION_ARG_INT, &repeats, "Runs, of which the first warms up", "N"},
+        {"repeats", 0, 0, G_OPTION_ARG_INT, &repeats, "Runs of each chain", "N"},
+        {"warm-up", 0, 0, G_OPTION_ARG_NONE, &want_warm_up,
+         "Begin with one copy of the first chain"},
         {"raw", 0, 0, G_OPTION_ARG_FILENAME, &raw_path, "Frames for appsrc", "FILE"},
         {"loops", 0, 0, G_OPTION_ARG_INT, &loops, "Times that appsrc plays the file", "N"},
         {"offered-memory", 0, 0, G_OPTION_ARG_NONE, &use_offered_memory,
@@ -238,15 +274,21 @@ int main(int argc, char **argv)
         {"latency", 0, 0, G_OPTION_ARG_NONE, &want_latency, "List each frame's time to the sink"},
         {0},
     };
-    g_autoptr(GOptionContext) parser = g_option_context_new("CHAIN");
+    g_autoptr(GOptionContext) parser = g_option_context_new("CHAIN...");
     g_option_context_add_main_entries(parser, options, NULL);
-    if (!g_option_context_parse(parser, &argc, &argv, NULL) || argc != 2) {
-        g_printerr("usage: bench-pipeline [OPTION...] CHAIN; --help lists the options\n");
+    if (!g_option_context_parse(parser, &argc, &argv, NULL) || argc < 2 || n_streams < 1) {
+        g_printerr("usage: bench-pipeline [OPTION...] CHAIN...; --help lists the options\n");
         return 2;
     }
     gst_init(NULL, NULL);
+    setlocale(LC_NUMERIC,
+              "C"); /* gst_init takes the user's locale, and JSON has one decimal point */
+    if (want_warm_up)
+        run_once(argv[1], 1, TRUE);
     for (int i = 0; i < repeats; i++)
-        run_once(argv[1]);
+        for (int chain = 1; chain < argc; chain++)
+            run_once(argv[chain], n_streams, FALSE);
+    gst_clear_buffer(&raw_frames);
     if (kept_context)
         gst_context_unref(kept_context);
     return 0;
