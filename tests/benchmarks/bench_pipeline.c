@@ -207,6 +207,7 @@ static GstElement *build(const char *chain, Stream *streams, int count)
 
 static void run_once(const char *chain, int count, gboolean warm_up)
 {
+    const gboolean has_baseline = kept_context != NULL;
     const size_t idle_bytes = gpu_bytes_in_use();
     const double created = now_seconds();
     g_autofree Stream *streams = g_new0(Stream, count);
@@ -236,7 +237,7 @@ static void run_once(const char *chain, int count, gboolean warm_up)
     }
 
     char gpu_bytes[32] = "null";
-    if (idle_bytes)
+    if (has_baseline)
         g_snprintf(gpu_bytes, sizeof gpu_bytes, "%zd", (ssize_t)(gpu_bytes_in_use() - idle_bytes));
     printf("{\"warm_up\": %s, \"frames\": %d, \"seconds\": %.6f, \"cpu_seconds\": %.6f, "
            "\"first_frame_at\": %.6f, "

@@ -1,0 +1,83 @@
+"""Times PyTorch's interpolate, and prints a line of JSON for each case, as bench-kernels does.
+
+    torch_peer.py REPEATS WxH:WxH:MODE:ANTIALIAS...
+
+Inputs are float32 RGB, and the faster of the two memory layouts counts.
+"""
+
+import importlib
+import itertools
+import json
+import statistics
+import sys
+from functools import lru_cache
+from typing import Any
+
+torch: Any = importlib.import_module("torch")
+
+ROTATION_BYTES = 512 << 20
+SAMPLE_MICROSECONDS = 2000
+MAX_LAUNCHES = 24
+
+
+@lru_cache(maxsize=1)
+def ballast() -> Any:
+    return torch.zeros(2, 1 << 28, device="cuda")
+
+
+@lru_cache(maxsize=1)
+def inputs(width: int, height: int) -> list[Any]:
+    """For each layout, an endless round of frames that do not fit in the cache together."""
+    count = max(2, ROTATION_BYTES // (12 * width * height))
+    pool = torch.rand(count, 3 * height * width, device="cuda")
+    planar = [row.view(1, 3, height, width) for row in pool]
+    packed = [row.view(1, height, width, 3).permute(0, 3, 1, 2) for row in pool]
+    return [itertools.cycle(planar), itertools.cycle(packed)]
+
+
+def sample(frames: Any, options: dict[str, Any], launches: int) -> float:
+    """Launches are queued behind long copies, so Python's speed is not measured."""
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    for _ in range(2):
+        ballast()[0].copy_(ballast()[1])
+    start.record()
+    for _ in range(launches):
+        torch.nn.functional.interpolate(next(frames), **options)
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) * 1e3 / launches
+
+
+def run_case(case: str, repeats: int) -> list[float]:
+    source, target, mode, antialias = case.split(":")
+    width, height = map(int, source.split("x"))
+    size = [int(side) for side in reversed(target.split("x"))]
+    options = {"size": size, "mode": mode, "antialias": antialias == "1"}
+    layouts = []
+    for frames in inputs(width, height):
+        try:
+            sample(frames, options, 1)
+        except RuntimeError as error:
+            # Its antialiasing refuses scale factors whose taps do not fit in shared memory.
+            if "shared memory" not in str(error).lower():
+                raise
+            continue
+        once = max(sample(frames, options, 1), 1)
+        launches = max(1, min(MAX_LAUNCHES, int(SAMPLE_MICROSECONDS / once)))
+        layouts.append([sample(frames, options, launches) for _ in range(repeats)])
+    return min(layouts, key=statistics.median, default=[])
+
+
+def main() -> None:
+    for case in sys.argv[2:]:
+        record: dict[str, Any] = {"us": []}
+        try:
+            if torch.cuda.is_available():
+                record["us"] = run_case(case, int(sys.argv[1]))
+        except RuntimeError as error:
+            record["error"] = " ".join(str(error).split())[:200]
+        print(json.dumps(record), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""The clip in the forms that the sections need, and the pipelines that they run on it."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from programs import output_of
+from results import Failure
+
+Size = tuple[int, int]
+LEARNING_RATE = 0.05
+GPU_CAPS = "video/x-raw(memory:CUDAMemory)"
+SINK = "fakesink name=sink"
+
+
+def label(size: Size) -> str:
+    return f"{size[0]}x{size[1]}"
+
+
+def _launch(pipeline: str, flag: str = "-q") -> str:
+    return output_of("gst-launch-1.0", flag, *shlex.split(pipeline))
+
+
+class Workload:
+    def __init__(
+        self, clip: Path, folder: Path, work_size: Size, frames: int, decoder: str | None
+    ) -> None:
+        self.clip, self.folder, self.work_size = clip, folder, work_size
+        self.max_frames, self.decoder = frames, decoder
+
+    @cached_property
+    def size(self) -> Size:
+        caps = _launch(f"{self.parsed()} ! fakesink num-buffers=1", "-v")
+        match = re.search(r"width=\(int\)(\d+), height=\(int\)(\d+)", caps)
+        if not match or int(match[1]) % 16 or int(match[2]) % 2:
+            raise Failure("the clip has to be H.264 in MP4, with a width that 16 divides")
+        return int(match[1]), int(match[2])
+
+    @cached_property
+    def default_depth(self) -> int:
+        manual = output_of("gst-inspect-1.0", "cudamog2")
+        match = re.search(r"^ +queue-depth +:.*?Default: (\d+)", manual, re.DOTALL | re.MULTILINE)
+        if not match:
+            raise Failure("cudamog2 shows no default queue-depth")
+        return int(match[1])
+
+    @cached_property
+    def nv12_file(self) -> Path:
+        path = self.folder / "frames.nv12"
+        convert = "" if self._decodes_on_gpu else "videoconvert ! "
+        _launch(
+            f"{self.decoded(self.max_frames)} ! {convert}video/x-raw,format=NV12 ! "
+            f'filesink location="{path}"'
+        )
+        return path
+
+    def bgr_file(self, frames: int | None = None) -> Path:
+        """The first frames of the clip, decoded."""
+        count = min(frames or self.max_frames, self.max_frames)
+        path = self.folder / f"first-{count}.bgr"
+        if not path.exists():
+            unfinished = path.with_suffix(".part")
+            with unfinished.open("wb") as file:
+                for frame in self._bgr_frames(count):
+                    file.write(frame.tobytes())
+            if not unfinished.stat().st_size:
+                raise Failure(f"no frame of {self.clip.name} could be decoded")
+            unfinished.rename(path)
+        return path
+
+    def _bgr_frames(self, count: int) -> Iterator[NDArray[Any]]:
+        width, height = self.size
+        if self.decoder:
+            planes = np.memmap(self.nv12_file, np.uint8, "r").reshape(-1, height * 3 // 2, width)
+            for frame in planes[:count]:
+                yield cv2.cvtColor(np.array(frame), cv2.COLOR_YUV2BGR_NV12)
+            return
+        capture = cv2.VideoCapture(str(self.clip))
+        for _ in range(count):
+            found, picture = capture.read()
+            if not found:
+                return
+            yield picture
+
+    def without_b_frames(self, frames: int) -> Path:
+        path = self.folder / "camera.mp4"
+        _launch(
+            f"{self.decoded(frames)} ! video/x-raw ! videoconvert ! video/x-raw,format=I420 ! "
+            "x264enc tune=zerolatency speed-preset=veryfast bframes=0 ! h264parse ! mp4mux ! "
+            f'filesink location="{path}"'
+        )
+        return path
+
+    @property
+    def _decodes_on_gpu(self) -> bool:
+        return (self.decoder or "").startswith("nv")
+
+    def parsed(self, clip: Path | None = None) -> str:
+        return f'filesrc location="{clip or self.clip}" ! qtdemux ! h264parse'
+
+    def decoded(self, frames: int = 0, pause_us: int = 0, clip: Path | None = None) -> str:
+        """The decoder on the whole clip, or on its first `frames`."""
+        gate = f" ! identity eos-after={frames + 1} sleep-time={pause_us}" if frames else ""
+        return f"{self.parsed(clip)}{gate} ! {self.decoder} name=from"
+
+    def decoding_alone(self, frames: int = 0) -> str:
+        caps = GPU_CAPS if self._decodes_on_gpu else "video/x-raw"
+        return f"{self.decoded(frames)} ! {caps} ! {SINK}"
+
+    def from_memory(self) -> str:
+        width, height = self.size
+        return (
+            f"appsrc name=frames max-bytes=0 caps=video/x-raw,format=BGR,width={width},"
+            f"height={height},framerate=10/1 ! identity name=from"
+        )
+
+    def chain(
+        self, source: str, depth: int | None = None, backend: str = "cuda", size: Size | None = None
+    ) -> str:
+        """Scales to `size`, subtracts the background, and scales the mask back into host memory."""
+        common = f"backend={backend}" + (f" queue-depth={depth}" if depth else "")
+        size = size or self.work_size
+
+        def scale(old: Size, new: Size) -> str:
+            grows = new[0] >= old[0] and new[1] >= old[1]
+            element = "cudaupscale" if grows else "cudadownscale antialias=false"
+            return f"{element} width={new[0]} height={new[1]} {common}"
+
+        return (
+            f"{source} ! {scale(self.size, size)} ! cudamog2 learning-rate={LEARNING_RATE} {common}"
+            f" ! {scale(size, self.size)} ! video/x-raw,format=GRAY8 ! {SINK}"
+        )

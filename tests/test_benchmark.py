@@ -1,0 +1,128 @@
+"""The benchmark's bookkeeping, and the benchmark itself on a tiny clip. No test judges a speed."""
+
+import json
+import sys
+from xml.etree import ElementTree
+
+import cv2
+import pytest
+import support
+
+BENCHMARKS = support.ROOT / "tests/benchmarks"
+sys.path.insert(0, str(BENCHMARKS))
+
+import plots
+import report
+import scaler
+from programs import checked, run_batch
+from results import Failure, Results
+
+ECHO = """
+import json, sys
+for case in sys.argv[1:]:
+    if case == "bad":
+        sys.exit('cannot do "bad"')
+    print(json.dumps({"case": case}))
+"""
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    support.need_elements("x264enc", "mp4mux", "qtdemux", "h264parse")
+    path = tmp_path_factory.mktemp("clip") / "a clip.mp4"
+    support.launch(
+        "videotestsrc num-buffers=12 pattern=ball ! video/x-raw,format=I420,width=64,height=48 ! "
+        f"x264enc ! mp4mux ! filesink location='{path}'"
+    )
+    return path
+
+
+def benchmark(*arguments, **options):
+    return support.run(sys.executable, BENCHMARKS / "main.py", *arguments, **options)
+
+
+def test_a_crash_costs_only_its_own_case():
+    outcomes = run_batch([sys.executable, "-c", ECHO], ["a", "bad", "b", "bad", "c"])
+    assert [checked(outcome)["case"] for outcome in outcomes[::2]] == ["a", "b", "c"]
+    for outcome in outcomes[1::2]:
+        with pytest.raises(Failure, match="cannot do"):
+            checked(outcome)
+
+
+def test_a_hang_costs_only_its_own_case(monkeypatch):
+    monkeypatch.setattr("programs.SILENT_SECONDS", 2)
+    hanging = ECHO.replace("sys.exit(", "__import__('time').sleep(60) or (")
+    first, hung, last = run_batch([sys.executable, "-uc", hanging], ["a", "bad", "b"])
+    assert (first, last) == ({"case": "a"}, {"case": "b"})
+    assert "silent" in str(hung)
+
+
+def test_tables_tell_met_missed_and_failed_apart():
+    results = Results()
+    results.add("T", "quick", "us", lambda: [3, 1, 2], at_most=2)
+    results.add("T", "slow", "us", lambda: [5], at_least=6)
+    results.add("T", "broken", "us", lambda: [1 / 0], at_most=2)
+    text = report.markdown(results)
+    assert "| quick | 2 (1 to 3); at most 2: met |" in text
+    assert "| slow | 5; at least 6: missed |" in text
+    assert "| broken | FAILED; at most 2: not measured |" in text
+    assert [figure.row for figure in results.failures] == ["broken"]
+
+
+def test_only_a_peer_with_the_same_filter_can_win(tmp_path):
+    results = Results()
+    for row, column, ours, table, theirs in [
+        ("800x600", "nearest", 3.9, scaler.npp_table(8), 3),
+        ("800x600", "bilinear", 4.1, scaler.npp_table(8), 3),
+        ("1280x720", "bilinear", 10.5, scaler.TORCH, 10),
+        ("1280x720", "area", 50, scaler.TORCH, 10),
+    ]:
+        results.add(scaler.our_table(8), row, column, [ours].copy)
+        results.add(table, row, column, [theirs].copy)
+    scaler.compare_with_peers(results)
+    assert {f.row for f in results.figures if f.table == "Where a peer is faster"} == {
+        "800x600 bilinear, 8 bits, NPP",
+        "1280x720 bilinear, 8 bits, PyTorch",
+    }
+    plots.write(results, tmp_path)
+    assert len(ElementTree.parse(tmp_path / "scaler.svg").findall("{*}polyline")) == 3
+
+
+def test_without_a_gpu_the_cpu_rows_run_and_the_rest_is_named(clip, tmp_path):
+    if not cv2.VideoCapture(str(clip)).isOpened():
+        pytest.skip("needs an OpenCV that reads H.264")
+    printed = benchmark(clip, "--size=96x72", "--repeats=2", "--out", tmp_path, env=support.NO_GPU)
+    results = Results.load(tmp_path / "results.json")
+    assert len(results.find("CPU back end", "the chain", "ms a frame").samples) == 2
+    assert "scaler: needs a GPU" in results.left_out
+
+    benchmark("--from-json", tmp_path / "results.json", "--out", tmp_path / "again")
+    assert (tmp_path / "again/results.md").read_text() == printed.stdout
+
+
+def test_a_file_that_is_no_clip_fails(tmp_path):
+    (tmp_path / "text.mp4").write_text("no video here")
+    result = benchmark(tmp_path / "text.mp4", "--only=cpu", "--out", tmp_path, check=False)
+    assert result.returncode == 1
+    assert "| the chain | FAILED |" in result.stdout
+
+
+def test_an_unknown_section_is_refused():
+    result = benchmark(__file__, "--only=nonesuch", check=False)
+    assert result.returncode == 2
+    assert "no section nonesuch" in result.stderr
+
+
+def test_offered_memory_on_the_standin(tmp_path):
+    (tmp_path / "frames").write_bytes(bytes(32 * 16 * 5))
+    chain = (
+        "appsrc name=frames caps=video/x-raw,format=GRAY8,width=32,height=16,framerate=10/1 ! "
+        "identity name=from ! cudamog2 backend=cuda ! video/x-raw ! fakesink name=sink"
+    )
+    options = ["--repeats=1", "--loops=2", "--offered-memory", f"--raw={tmp_path}/frames"]
+    program = support.BUILD / "tests/bench-pipeline"
+    output = support.run(program, *options, chain, chain, env=support.standin_env()).stdout
+    first, second = map(json.loads, output.splitlines())
+    assert first["frames"] == second["frames"] == 9
+    assert first["gpu_bytes"] is None
+    assert second["gpu_bytes"] > 0
