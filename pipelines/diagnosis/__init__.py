@@ -1,0 +1,1 @@
+"""Finds what limits a pipeline. `pipelines/diagnose` is its command."""
