@@ -42,8 +42,8 @@ CmDepth cm_depth_for(const CmLayout *layout)
 {
     /* YUV gains bits by a shift, which keeps its neutral chroma; grey and RGB stretch to white. */
     const CmFormat *format = layout->format;
-    const double stretch = format->model == CM_YUV ? 1 << (format->depth - 8)
-                                                   : ((1 << format->depth) - 1) / 255.0;
+    const double stretch =
+        format->model == CM_YUV ? 1 << (format->depth - 8) : ((1 << format->depth) - 1) / 255.0;
     return (CmDepth){.bytes = cm_sample_bytes(format),
                      .to_8_bits = (uint32_t)lround((1 << (23 - format->shift)) / stretch),
                      .from_8_bits = (uint32_t)lround(stretch * 256),

@@ -7,15 +7,15 @@
 #define CM_COLOR_BITS 20
 
 typedef struct {
-    int black;                      /* the luma of black */
-    int luma, b_u, g_u, g_v, r_v;   /* to RGB */
-    int from_bgr[3][3];             /* to Y, U and V */
+    int black;                    /* the luma of black */
+    int luma, b_u, g_u, g_v, r_v; /* to RGB */
+    int from_bgr[3][3];           /* to Y, U and V */
 } CmYuv;
 
 /* Between a format's stored samples and 8 bits. */
 typedef struct {
     int bytes;
-    uint32_t to_8_bits; /* a factor with 23 fraction bits */
+    uint32_t to_8_bits;   /* a factor with 23 fraction bits */
     uint32_t from_8_bits; /* a factor with 8, to a level */
     int shift;
 } CmDepth;

@@ -18,7 +18,8 @@ constexpr int ahead = 4;
 /* Adds four bytes of two rows to four sums. The weights are the halves of `weights`. */
 CM_INLINE void accumulate_pair(int32_t *sum, uint32_t upper, uint32_t lower, uint32_t weights)
 {
-    const uint32_t left = __byte_perm(upper, lower, 0x5140), right = __byte_perm(upper, lower, 0x7362);
+    const uint32_t left = __byte_perm(upper, lower, 0x5140),
+                   right = __byte_perm(upper, lower, 0x7362);
     asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum[0]) : "r"(weights), "r"(left));
     asm("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum[1]) : "r"(weights), "r"(left));
     asm("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum[2]) : "r"(weights), "r"(right));
@@ -41,7 +42,8 @@ CM_INLINE void accumulate_rows(int64_t (&sum)[8], const uint4 *row, const int *w
         const uint32_t words[] = {row[r].x, row[r].y, row[r].z, row[r].w};
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            sum[i] += (int64_t)weight[r] * (int)(i % 2 ? words[i / 2] >> 16 : words[i / 2] & 0xffff);
+            sum[i] +=
+                (int64_t)weight[r] * (int)(i % 2 ? words[i / 2] >> 16 : words[i / 2] & 0xffff);
     }
 }
 
@@ -144,7 +146,8 @@ template <typename Sample> struct Tile {
         const int32_t *starts = cm_filter_table(&args, columns.starts) + left;
         const int32_t *weights = cm_filter_table(&args, columns.weights) + left;
         const int step = source.channels * (int)sizeof(Sample);
-        const int first = __ldg(starts) * step, end = (__ldg(starts + width - 1) + columns.taps) * step;
+        const int first = __ldg(starts) * step,
+                  end = (__ldg(starts + width - 1) + columns.taps) * step;
         const int begin = first - (int)((uintptr_t)(src + first) % bytes);
         if (end - begin > group_size * bytes) {
             filter_long_window(source, src, weights, begin, first, end);
@@ -152,7 +155,7 @@ template <typename Sample> struct Tile {
         }
 
         fill(source, src, begin, end);
-        float(*to)[CM_FILTER_TILE] = inputs + source.first_input;
+        float (*to)[CM_FILTER_TILE] = inputs + source.first_input;
         for (int x = member; has_row && x < width; x += group_size) {
             const Middle<Sample> *window =
                 values() + (__ldg(starts + x) * step - begin) / (int)sizeof(Sample);
@@ -178,7 +181,8 @@ template <typename Sample> struct Tile {
 #pragma unroll 1
         for (; begin < end; begin += span) {
             fill(source, src, begin, end);
-            for (; works && at < min(begin + span, end); at += step, weights += source.columns.outputs)
+            for (; works && at < min(begin + span, end);
+                 at += step, weights += source.columns.outputs)
                 sum += (int64_t)__ldg(weights) * values()[(at - begin) / (int)sizeof(Sample)];
             __syncthreads();
         }
@@ -202,9 +206,16 @@ template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
     const int member = (int)threadIdx.x & (group_size - 1);
     const int group = (int)threadIdx.x >> (__ffs(group_size) - 1);
     const int y = ((int)blockIdx.y - pass.first_block_row) * pass.tile_height + group;
-    const Tile<Sample> tile = {args, middles + group * group_size, inputs, left,
-                               min(pass.tile_width, pass.width - left), y, group * pass.tile_width,
-                               member, group_size, y < pass.height};
+    const Tile<Sample> tile = {args,
+                               middles + group * group_size,
+                               inputs,
+                               left,
+                               min(pass.tile_width, pass.width - left),
+                               y,
+                               group * pass.tile_width,
+                               member,
+                               group_size,
+                               y < pass.height};
 
 #pragma unroll 1
     for (int s = 0; s < pass.n_sources; s++) {

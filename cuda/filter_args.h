@@ -90,7 +90,8 @@ CM_INLINE int cm_filter_middle_deep(int64_t sum)
 /* From a horizontal sum to an input of the matrix. */
 CM_INLINE float cm_filter_result(int64_t sum)
 {
-    return (float)(int)(sum >> (CM_FILTER_WEIGHT_BITS + CM_FILTER_MIDDLE_BITS - CM_FILTER_RESULT_BITS));
+    return (float)(int)(sum >>
+                        (CM_FILTER_WEIGHT_BITS + CM_FILTER_MIDDLE_BITS - CM_FILTER_RESULT_BITS));
 }
 
 /* Applies the matrix and writes pixel (x, y). Inputs that the pass does not have are 0. */

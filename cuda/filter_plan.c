@@ -66,7 +66,8 @@ static void write_tables(const CmAxis *axis, const Windows *windows, const CmFil
     }
 }
 
-static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights, CmFilterAxis *planned)
+static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights,
+                     CmFilterAxis *planned)
 {
     const size_t outputs = axis->dst_size;
     Windows windows = {.stride = cm_axis_max_taps(axis)};
@@ -78,7 +79,8 @@ static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights, C
     windows.counts = windows.starts + outputs;
     find_windows(axis, &windows);
 
-    *planned = (CmFilterAxis){.outputs = axis->dst_size, .taps = windows.taps, .bits = CM_FILTER_WEIGHT_BITS};
+    *planned = (CmFilterAxis){
+        .outputs = axis->dst_size, .taps = windows.taps, .bits = CM_FILTER_WEIGHT_BITS};
     while (short_weights && windows.largest * (1 << planned->bits) > INT16_MAX - 1)
         planned->bits--;
     const size_t row = outputs * sizeof(int32_t);
@@ -101,7 +103,8 @@ static bool plan_axis(Planner *planner, CmAxis axis, bool short_weights, CmFilte
 {
     Axes *axes = &planner->axes;
     for (int i = 0; i < axes->count; i++) {
-        if (same_axis(&axes->known[i].axis, &axis) && axes->known[i].short_weights == short_weights) {
+        if (same_axis(&axes->known[i].axis, &axis) &&
+            axes->known[i].short_weights == short_weights) {
             *planned = axes->known[i].planned;
             return true;
         }
@@ -122,7 +125,8 @@ static void plan_outputs(const CmLayout *out, CmFilterArgs *args)
                            .dst_bytes = cm_sample_bytes(format),
                            .dst_max = (1 << format->depth) - 1,
                            .dst_shift = format->shift};
-    for (const CmComponent *c = format->component; c < format->component + format->n_components; c++) {
+    for (const CmComponent *c = format->component; c < format->component + format->n_components;
+         c++) {
         CmFilterPass *pass = &args->pass[c->x_shift];
         args->n_passes = cm_max(args->n_passes, c->x_shift + 1);
         pass->width = cm_div_up(out->width, 1 << c->x_shift);
@@ -181,10 +185,13 @@ static bool gather_suits(const CmFilterArgs *args)
     return true;
 }
 
-/* Whether each tile of `width` outputs finds its source within `span` bytes, from an aligned start. */
-static bool tiles_fit(const CmFilterPass *pass, const CmTables *tables, int bytes, int width, int span)
+/* Whether each tile of `width` outputs finds its source within `span` bytes, from an aligned start.
+ */
+static bool tiles_fit(const CmFilterPass *pass, const CmTables *tables, int bytes, int width,
+                      int span)
 {
-    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources; source++) {
+    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
+         source++) {
         const int32_t *starts = (const int32_t *)(tables->data + source->columns.starts);
         const int step = source->channels * bytes;
         for (int left = 0; left < pass->width; left += width) {
@@ -199,7 +206,8 @@ static bool tiles_fit(const CmFilterPass *pass, const CmTables *tables, int byte
 static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
 {
     int window = 1, row = 1;
-    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources; source++) {
+    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
+         source++) {
         window = cm_max(window, source->columns.taps * source->channels * bytes);
         row = cm_max(row, source->row_bytes);
     }
@@ -211,7 +219,8 @@ static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
 
     /* A width of 1 always works: the kernel then takes a longer window in several rounds. */
     const int span = all_bytes / pass->tile_height;
-    int width = cm_clamp((int)((int64_t)span * pass->width / row), 1, CM_FILTER_TILE / pass->tile_height);
+    int width =
+        cm_clamp((int)((int64_t)span * pass->width / row), 1, CM_FILTER_TILE / pass->tile_height);
     while (width > 1 && !tiles_fit(pass, tables, bytes, width, span))
         width--;
     const int even = cm_div_up(pass->width, cm_div_up(pass->width, width));
@@ -236,7 +245,8 @@ static CmLaunch lay_out_gather(CmFilterArgs *args)
         args->pass[p].tile_width = CM_GATHER_BLOCK_X;
         args->pass[p].tile_height = CM_GATHER_BLOCK_Y;
     }
-    return lay_out_grid(args, args->src_bytes == 1 ? CM_KERNEL_scale_gather : CM_KERNEL_scale_gather_deep,
+    return lay_out_grid(args,
+                        args->src_bytes == 1 ? CM_KERNEL_scale_gather : CM_KERNEL_scale_gather_deep,
                         CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
 }
 
@@ -255,7 +265,8 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
         for (int o = 0; o < pass->n_outputs; o++)
             pass->output[o].constant = (float)(matrix.at[p + o][4] + 0.5);
         for (int plane = 0; plane < in->n_planes; plane++)
-            if (needs_plane(pass, p, in, plane, &matrix) && !add_source(&planner, pass, p, plane, &matrix))
+            if (needs_plane(pass, p, in, plane, &matrix) &&
+                !add_source(&planner, pass, p, plane, &matrix))
                 return false;
     }
 
@@ -265,16 +276,19 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
     }
     for (int p = 0; p < args->n_passes; p++)
         choose_tile(&args->pass[p], tables, args->src_bytes);
-    *launch = lay_out_grid(args, args->src_bytes == 1 ? CM_KERNEL_scale_filter : CM_KERNEL_scale_filter_deep,
-                           CM_FILTER_THREADS, 1);
+    *launch = lay_out_grid(
+        args, args->src_bytes == 1 ? CM_KERNEL_scale_filter : CM_KERNEL_scale_filter_deep,
+        CM_FILTER_THREADS, 1);
     return true;
 }
 
 void cm_border_plan(const CmLayout *out, const CmRect *hole, uint32_t color, CmFilterArgs *args,
                     CmLaunch *launch)
 {
-    const CmColorMatrix matrix = cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, out);
-    const uint8_t rgba[] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color, (uint8_t)(color >> 24)};
+    const CmColorMatrix matrix =
+        cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, out);
+    const uint8_t rgba[] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color,
+                            (uint8_t)(color >> 24)};
     plan_outputs(out, args);
     for (int p = 0; p < args->n_passes; p++) {
         CmFilterPass *pass = &args->pass[p];

@@ -9,7 +9,8 @@
 
 /* The vertical step of output row `y`, for `count` samples from `src` on. */
 CM_VECTORISED static void filter_down(const CmFilterArgs *args, const CmFilterSource *source,
-                                      const uint8_t *src, int y, int32_t *restrict middle, int count)
+                                      const uint8_t *src, int y, int32_t *restrict middle,
+                                      int count)
 {
     const CmFilterAxis rows = source->rows;
     const int32_t *weights = cm_filter_table(args, rows.weights) + y;
@@ -73,7 +74,8 @@ static void filter_piece(const CmFilterArgs *args, const CmFilterPass *pass,
 {
     const int count = cm_min(OUTPUT_PIECE, pass->width - left);
     float inputs[OUTPUT_PIECE][4] = {{0}};
-    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources; source++) {
+    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
+         source++) {
         const uint8_t *src = frame->src[source->plane];
         if (source->channels == 1)
             filter_source(args, source, 1, src, left, y, count, inputs);

@@ -37,7 +37,8 @@ typedef struct {
     int width, height;
     double kr, kb;   /* YUV only: the luma weights of red and blue */
     bool full_range; /* YUV only; grey and RGB always span all values */
-    bool chroma_left, chroma_top; /* chroma is sited on the first pixel that shares it, not between */
+    bool chroma_left,
+        chroma_top; /* chroma is sited on the first pixel that shares it, not between */
 } CmLayout;
 
 typedef struct {

@@ -8,17 +8,17 @@ typedef void CmTwin(const void *args, int part, int parts);
 
 /* X(name of the __global__ function, its twin, its argument) */
 #define CM_KERNELS(X)                                                                              \
-    X(scale_linear, cm_linear_twin, CmLinearArgs) \
-    X(scale_gather, cm_filter_twin, CmFilterArgs) \
-    X(scale_gather_deep, cm_filter_twin, CmFilterArgs) \
-    X(scale_filter, cm_filter_twin, CmFilterArgs) \
-    X(scale_filter_deep, cm_filter_twin, CmFilterArgs) \
+    X(scale_linear, cm_linear_twin, CmLinearArgs)                                                  \
+    X(scale_gather, cm_filter_twin, CmFilterArgs)                                                  \
+    X(scale_gather_deep, cm_filter_twin, CmFilterArgs)                                             \
+    X(scale_filter, cm_filter_twin, CmFilterArgs)                                                  \
+    X(scale_filter_deep, cm_filter_twin, CmFilterArgs)                                             \
     X(mog2_gray, cm_mog2_twin, CmMog2Args)                                                         \
     X(mog2_rgb, cm_mog2_twin, CmMog2Args)                                                          \
-    X(mog2_rgb_gray, cm_mog2_twin, CmMog2Args) \
+    X(mog2_rgb_gray, cm_mog2_twin, CmMog2Args)                                                     \
     X(mog2_yuv, cm_mog2_twin, CmMog2Args)                                                          \
-    X(mog2_deep_gray, cm_mog2_twin, CmMog2Args) \
-    X(mog2_deep_color, cm_mog2_twin, CmMog2Args) \
+    X(mog2_deep_gray, cm_mog2_twin, CmMog2Args)                                                    \
+    X(mog2_deep_color, cm_mog2_twin, CmMog2Args)                                                   \
     X(mog2_any_gray, cm_mog2_twin, CmMog2Args)                                                     \
     X(mog2_any_color, cm_mog2_twin, CmMog2Args)                                                    \
     X(mog2_picture, cm_mog2_picture_twin, CmMog2PictureArgs)

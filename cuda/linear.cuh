@@ -95,7 +95,8 @@ extern "C" __global__ void __launch_bounds__(CM_LINEAR_THREADS)
     Row source[CM_LINEAR_SLOTS];
 #pragma unroll
     for (int s = 0; s < CM_LINEAR_SLOTS; s++)
-        source[s] = across(args.frame[blockIdx.z].src[p] + strip.row[s] * (uint32_t)plane.src_pitch, taps);
+        source[s] =
+            across(args.frame[blockIdx.z].src[p] + strip.row[s] * (uint32_t)plane.src_pitch, taps);
 
     int y = 0;
 #pragma unroll

@@ -48,9 +48,12 @@ static CmLinearStrip strip_from(const CmLinearTap *rows, int top, int height)
     for (int y = top; y < cm_min(height, top + CM_LINEAR_STRIP_ROWS); y++) {
         const CmLinearTap tap = rows[y];
         const int needs = tap.second_weight ? 2 : 1;
-        const bool same_pair = used > 0 && strip.row[slot] == tap.first &&
-                               (needs == 1 || slot + 1 == used || strip.row[slot + 1] == tap.second);
-        const int next = same_pair ? slot : used > 0 && strip.row[used - 1] == tap.first ? used - 1 : used;
+        const bool same_pair =
+            used > 0 && strip.row[slot] == tap.first &&
+            (needs == 1 || slot + 1 == used || strip.row[slot + 1] == tap.second);
+        const int next = same_pair                                      ? slot
+                         : used > 0 && strip.row[used - 1] == tap.first ? used - 1
+                                                                        : used;
         if (next + needs > CM_LINEAR_SLOTS)
             break;
         slot = next;
@@ -79,7 +82,8 @@ static int add_strips(CmTables *tables, CmLinearArgs *args, CmError *error)
             CmLinearStrip *strip = cm_tables_add(tables, sizeof *strip, &offset, error);
             if (!strip)
                 return 0;
-            *strip = strip_from((const CmLinearTap *)(tables->data + plane->rows), top, plane->height);
+            *strip =
+                strip_from((const CmLinearTap *)(tables->data + plane->rows), top, plane->height);
             top += strip->end[CM_LINEAR_SLOTS - 1];
         }
     }
@@ -96,11 +100,15 @@ bool cm_linear_plan(const CmScaleJob *job, CmTables *tables, CmLinearArgs *args,
         const bool neutral = job->out.format->model == CM_GRAY && p > 0;
         const CmPlaneSize to = cm_plane_size(&job->out, p);
         const CmPlaneSize from = neutral ? (CmPlaneSize){1, 1} : cm_plane_size(&job->in, p);
-        const CmAxis across = {job->filter, from.width, to.width, cm_axis_ratio(from.width, to.width)};
-        const CmAxis down = {job->filter, from.height, to.height, cm_axis_ratio(from.height, to.height)};
+        const CmAxis across = {job->filter, from.width, to.width,
+                               cm_axis_ratio(from.width, to.width)};
+        const CmAxis down = {job->filter, from.height, to.height,
+                             cm_axis_ratio(from.height, to.height)};
         CmLinearPlane *plane = &args->plane[p];
-        *plane = (CmLinearPlane){.neutral = neutral, .row_bytes = to.row_bytes, .height = to.height};
-        if (!add_columns(tables, &across, to.step, plane, error) || !add_rows(tables, &down, plane, error))
+        *plane =
+            (CmLinearPlane){.neutral = neutral, .row_bytes = to.row_bytes, .height = to.height};
+        if (!add_columns(tables, &across, to.step, plane, error) ||
+            !add_rows(tables, &down, plane, error))
             return false;
         widest = cm_max(widest, to.row_bytes);
     }

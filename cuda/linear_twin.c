@@ -13,8 +13,8 @@ typedef struct {
 } LinearRow;
 
 /* Neighbouring rows differ in their lowest bit, so two slots hold any pair. */
-static const uint16_t *linear_row(LinearRow cache[2], const CmLinearTap *tap, const uint8_t *src, size_t pitch,
- int row, int count)
+static const uint16_t *linear_row(LinearRow cache[2], const CmLinearTap *tap, const uint8_t *src,
+                                  size_t pitch, int row, int count)
 {
     LinearRow *slot = &cache[row & 1];
     if (slot->row != row) {

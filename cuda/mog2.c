@@ -38,7 +38,8 @@ static bool same_input(const CmLayout *a, const CmLayout *b)
     CmLayout seen = *b;
     seen.chroma_left = a->chroma_left;
     seen.chroma_top = a->chroma_top;
-    if (a->format && a->format->model == CM_GRAY && b->format->model == CM_GRAY && a->format->depth == b->format->depth)
+    if (a->format && a->format->model == CM_GRAY && b->format->model == CM_GRAY &&
+        a->format->depth == b->format->depth)
         seen.format = a->format;
     return cm_layout_equal(a, &seen);
 }
@@ -192,7 +193,8 @@ static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask,
     const CmLaunch launch = {
         .kernel = kernel_for(&args),
         .args = &args,
-        .grid = {cm_div_up(args.width, CM_MOG2_BLOCK_X), cm_div_up(args.height, CM_MOG2_BLOCK_Y * CM_MOG2_TILE_ROWS), 1},
+        .grid = {cm_div_up(args.width, CM_MOG2_BLOCK_X),
+                 cm_div_up(args.height, CM_MOG2_BLOCK_Y * CM_MOG2_TILE_ROWS), 1},
         .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
     };
     return mog2->device->ops->launch(mog2->device, &launch, error);

@@ -37,8 +37,9 @@ template <int Reader> struct Source {
     {
 #pragma unroll
         for (int c = 0; c < components; c++)
-            raw[c] = Reader == any_reader ? cm_load_sample(frame.src[c] + offset[c], args.depth.bytes)
-                                          : __ldg(frame.src[c] + offset[c]);
+            raw[c] = Reader == any_reader
+                         ? cm_load_sample(frame.src[c] + offset[c], args.depth.bytes)
+                         : __ldg(frame.src[c] + offset[c]);
     }
 
     __device__ void convert(const CmMog2Args &args, float (&sample)[3]) const
@@ -198,7 +199,7 @@ template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
 
 /* 1024 threads on a multiprocessor leave each 64 registers. */
 #define CM_MOG2_KERNEL(name, channels, modes, reader)                                              \
-    extern "C" __global__ void __launch_bounds__(mog2::block_threads, 1024 / mog2::block_threads) \
+    extern "C" __global__ void __launch_bounds__(mog2::block_threads, 1024 / mog2::block_threads)  \
         name(const __grid_constant__ CmMog2Args args)                                              \
     {                                                                                              \
         mog2::run<channels, modes, reader>(args);                                                  \

@@ -54,7 +54,7 @@ typedef struct {
 typedef struct {
     const uint8_t *src[3];
     uint8_t *mask;
-    uint8_t *chroma; /* an NV12 chroma plane to fill with 128, or NULL */
+    uint8_t *chroma;         /* an NV12 chroma plane to fill with 128, or NULL */
     float rate, keep, prune; /* a, 1 - a and a * c */
     float lone_gain[2];      /* see lone_state */
 } CmMog2Frame;

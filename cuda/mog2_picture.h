@@ -101,7 +101,8 @@ CM_INLINE void cm_mog2_picture_cell(const CmMog2PictureArgs *args, int left, int
             }
             cm_store_sample(cm_component_at(&args->dst, component, left + i % 2, top + i / 2),
                             args->depth.bytes,
-                            voters ? (sum + voters / 2) / voters << args->depth.shift : sample[i][c]);
+                            voters ? (sum + voters / 2) / voters << args->depth.shift
+                                   : sample[i][c]);
         }
     }
 }

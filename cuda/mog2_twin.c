@@ -204,7 +204,8 @@ CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *fr
         float sample[3];
         for (int c = 0; c < 3; c++) {
             const uint8_t *at = row[c] + cm_sample_offset(&args->sampling[c], x, 0);
-            raw[c] = args->depth.bytes == 1 ? *at : cm_to_8_bits(&args->depth, cm_load_sample(at, 2));
+            raw[c] =
+                args->depth.bytes == 1 ? *at : cm_to_8_bits(&args->depth, cm_load_sample(at, 2));
         }
         cm_mog2_convert(args, reader, raw, sample);
 
@@ -233,7 +234,8 @@ void cm_mog2_twin(const void *untyped, int part, int parts)
             memset(args->model.state + (size_t)y * args->model.pitch, 0, args->width);
 
         /* All frames of one row together, while its model is in the cache. */
-        for (const CmMog2Frame *frame = args->frame; frame < args->frame + args->n_frames; frame++) {
+        for (const CmMog2Frame *frame = args->frame; frame < args->frame + args->n_frames;
+             frame++) {
             if (args->reader == CM_MOG2_READ_GRAY)
                 update_row(args, frame, CM_MOG2_READ_GRAY, 1, y);
             else if (args->reader == CM_MOG2_READ_BGR_AS_GRAY)

@@ -105,7 +105,8 @@ bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, cons
 
     scaler->border_launch = (CmLaunch){0};
     if (target.width < out->width || target.height < out->height)
-        cm_border_plan(out, &target, settings->border_color, &scaler->border, &scaler->border_launch);
+        cm_border_plan(out, &target, settings->border_color, &scaler->border,
+                       &scaler->border_launch);
 
     CmScaleJob job = {*in, *out, filter_for(settings, &crop, &target), crop.x, crop.y};
     job.in.width = crop.width;
@@ -115,10 +116,10 @@ bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, cons
 
     CmTables tables = {0};
     CmLaunch *launch = &scaler->picture_launch;
-    const bool done = (cm_linear_suits(&job)
-                           ? cm_linear_plan(&job, &tables, &scaler->linear, launch, error)
-                           : cm_filter_plan(&job, &tables, &scaler->filter, launch, error)) &&
-                      upload(scaler, &tables, error);
+    const bool done =
+        (cm_linear_suits(&job) ? cm_linear_plan(&job, &tables, &scaler->linear, launch, error)
+                               : cm_filter_plan(&job, &tables, &scaler->filter, launch, error)) &&
+        upload(scaler, &tables, error);
     free(tables.data);
     return done;
 }
@@ -170,8 +171,8 @@ static bool launch_filter(CmScaler *scaler, bool border, const CmImage *src, con
         for (int i = 0; i < pass->n_outputs; i++)
             pass->output[i].pitch = dst->pitch[pass->output[i].plane];
     }
-    return launch_frames(scaler, border ? scaler->border_launch : scaler->picture_launch, args, count,
-                         error);
+    return launch_frames(scaler, border ? scaler->border_launch : scaler->picture_launch, args,
+                         count, error);
 }
 
 bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
@@ -179,7 +180,8 @@ bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst,
 {
     for (int length = 0; count > 0; src += length, dst += length, count -= length) {
         length = cm_batch_length(src, dst, count);
-        if (scaler->border_launch.grid[0] > 0 && !launch_filter(scaler, true, src, dst, length, error))
+        if (scaler->border_launch.grid[0] > 0 &&
+            !launch_filter(scaler, true, src, dst, length, error))
             return false;
         if (!(scaler->picture_launch.kernel == CM_KERNEL_scale_linear
                   ? launch_linear(scaler, src, dst, length, error)

@@ -54,9 +54,9 @@ static double stretch_of(const CmAxis *axis)
 /* How far the filter reaches to each side, in source samples. */
 static double reach_of(const CmAxis *axis)
 {
-    static const int lobes[] = {
-        [CM_NEAREST] = 1,       [CM_LINEAR] = 1,      [CM_CUBIC] = 2,      [CM_LANCZOS4] = 4,
-        [CM_AREA_TWO_TAPS] = 1, [CM_WIDE_LINEAR] = 1, [CM_WIDE_CUBIC] = 2, [CM_WIDE_LANCZOS3] = 3};
+    static const int lobes[] = {[CM_NEAREST] = 1,    [CM_LINEAR] = 1,        [CM_CUBIC] = 2,
+                                [CM_LANCZOS4] = 4,   [CM_AREA_TWO_TAPS] = 1, [CM_WIDE_LINEAR] = 1,
+                                [CM_WIDE_CUBIC] = 2, [CM_WIDE_LANCZOS3] = 3};
     return axis->filter == CM_AREA ? (axis->ratio + 1) / 2 : lobes[axis->filter] * stretch_of(axis);
 }
 
@@ -104,7 +104,8 @@ static void sample_filter(const CmAxis *axis, double x, int count, double *weigh
         if (axis->filter == CM_CUBIC || axis->filter == CM_WIDE_CUBIC)
             weights[i] = cubic(at, axis->filter == CM_CUBIC ? -0.75 : -0.5);
         else if (axis->filter == CM_AREA)
-            weights[i] = fmax(fmin(at + 0.5, axis->ratio / 2) - fmax(at - 0.5, -axis->ratio / 2), 0);
+            weights[i] =
+                fmax(fmin(at + 0.5, axis->ratio / 2) - fmax(at - 0.5, -axis->ratio / 2), 0);
         else
             weights[i] = fmax(1 - fabs(at), 0);
     }

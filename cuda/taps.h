@@ -22,8 +22,8 @@ typedef enum {
 typedef struct {
     CmFilter filter;
     int src_size, dst_size;
-    double ratio; /* source samples for each output sample */
-    double phase; /* output i is centred on source (i + 0.5) * ratio - 0.5 + phase */
+    double ratio;  /* source samples for each output sample */
+    double phase;  /* output i is centred on source (i + 0.5) * ratio - 0.5 + phase */
     double corner; /* CM_NEAREST takes source floor(i * ratio + corner) */
 } CmAxis;
 

@@ -27,8 +27,8 @@ typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *d
 
 typedef struct GstCmBackend GstCmBackend;
 
-/* accept() may run on the streaming thread while begin() or finish() runs on another. Functions marked
- * idle are only called with no job in flight. */
+/* accept() may run on the streaming thread while begin() or finish() runs on another. Functions
+ * marked idle are only called with no job in flight. */
 typedef struct {
     gboolean uses_cuda;
     gsize job_size;

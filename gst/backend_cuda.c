@@ -16,8 +16,8 @@ typedef struct {
     GstCudaContext *context;
     CUstream upload, work, download;
     GstCudaStream *work_stream; /* owns `work`, so that output memory can name it */
-    GstCmConsumer consumer; /* of output in CUDA memory */
-    CUevent handover;       /* recorded on one stream and at once waited for by another */
+    GstCmConsumer consumer;     /* of output in CUDA memory */
+    CUevent handover;           /* recorded on one stream and at once waited for by another */
     size_t pool_bytes;
 } CudaBackend;
 
@@ -44,8 +44,8 @@ static void cuda_leave(GstCmBackend *backend)
     gst_cm_cuda_pop();
 }
 
-/* Enters the context, and shows profilers the element's name with the step inside it. The name cannot
- * change while the element is in a pipeline. */
+/* Enters the context, and shows profilers the element's name with the step inside it. The name
+ * cannot change while the element is in a pipeline. */
 static bool begin_step(CudaBackend *self, const char *step, CmError *error)
 {
     if (!cuda_enter(&self->parent, error))
@@ -72,8 +72,9 @@ static bool new_shared_stream(CudaBackend *self, GstCudaStream **stream, CmError
 {
     *stream = gst_cuda_stream_new(self->context);
     return *stream ||
-           cm_fail(error, CM_ERROR_DRIVER,
-                   "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
+           cm_fail(
+               error, CM_ERROR_DRIVER,
+               "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
 }
 
 /* A thread that waits for one of these sleeps; by default it would spin. */
@@ -190,8 +191,10 @@ static bool accept_host_input(CudaBackend *self, CudaJob *job, CmError *error)
         !ensure_stream(&self->upload, error))
         return false;
     job->input_stream = self->upload;
-    gst_cm_stats_add(self->parent.stats, GST_CM_STAT_BYTES_FROM_HOST, cm_picture_bytes(&in->layout));
-    return gst_cm_timer_start(&job->upload_timer, self->parent.stats->timing, self->upload, error) &&
+    gst_cm_stats_add(self->parent.stats, GST_CM_STAT_BYTES_FROM_HOST,
+                     cm_picture_bytes(&in->layout));
+    return gst_cm_timer_start(&job->upload_timer, self->parent.stats->timing, self->upload,
+                              error) &&
            gst_cm_copy_async(&in->layout, &host, &job->parent.src, TRUE, self->upload, error) &&
            gst_cm_timer_stop(&job->upload_timer, self->upload, error);
 }
@@ -203,7 +206,8 @@ static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
     if (!out->cuda)
         return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE, &job->parent.output_frame,
                                &job->host_output, error) &&
-               ensure_device_image(self, &out->layout, &job->device_output, &job->parent.dst, error);
+               ensure_device_image(self, &out->layout, &job->device_output, &job->parent.dst,
+                                   error);
 
     GstMemory *memory = gst_buffer_peek_memory(buffer, 0);
     if (!GST_MEMORY_FLAG_IS_SET(memory, MEMORY_FLAG_COUNTED))
@@ -280,7 +284,8 @@ static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
         return record(&last->done, self->work, error);
 
     if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error) ||
-        !gst_cm_timer_start(&last->download_timer, last->kernel_timer.running, self->download, error))
+        !gst_cm_timer_start(&last->download_timer, last->kernel_timer.running, self->download,
+                            error))
         return false;
     for (int i = 0; i < batch->count; i++)
         if (!gst_cm_copy_async(&out->layout, &batch->job[i]->dst, &job_at(batch, i)->host_output,

@@ -134,7 +134,8 @@ static GstCmBackend *open_chosen(GstCmBase *self, CmError *error)
         if (backend)
             return backend;
         if (choice == GST_CM_BACKEND_CUDA) {
-            g_strlcat(error->text, " With backend=auto or backend=cpu the element runs without one.",
+            g_strlcat(error->text,
+                      " With backend=auto or backend=cpu the element runs without one.",
                       sizeof error->text);
             return NULL;
         }

@@ -113,9 +113,11 @@ bool gst_cm_copy_async(const CmLayout *layout, const CmImage *from, const CmImag
 {
     const size_t bytes = contiguous_bytes(layout, from, to);
     if (bytes > 0 && to_device)
-        return CM_CU(error, MemcpyHtoDAsync, (CUdeviceptr)to->data[0], from->data[0], bytes, stream);
+        return CM_CU(error, MemcpyHtoDAsync, (CUdeviceptr)to->data[0], from->data[0], bytes,
+                     stream);
     if (bytes > 0)
-        return CM_CU(error, MemcpyDtoHAsync, to->data[0], (CUdeviceptr)from->data[0], bytes, stream);
+        return CM_CU(error, MemcpyDtoHAsync, to->data[0], (CUdeviceptr)from->data[0], bytes,
+                     stream);
 
     for (int plane = 0; plane < layout->format->n_planes; plane++) {
         const CmPlaneSize size = cm_plane_size(layout, plane);

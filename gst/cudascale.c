@@ -2,7 +2,8 @@
 /**
  * SECTION:element-cudaupscale
  *
- * cudaupscale and cudadownscale resize video and convert its format. They differ only in what `factor` does.
+ * cudaupscale and cudadownscale resize video and convert its format. They differ only in what
+ * `factor` does.
  *
  * |[
  * gst-launch-1.0 videotestsrc ! cudaupscale width=1920 height=1080 ! fakesink
@@ -41,7 +42,8 @@ G_DEFINE_ABSTRACT_TYPE(GstCmScale, gst_cm_scale, gst_cm_base_get_type())
 G_DEFINE_TYPE(GstCudaUpscale, gst_cm_upscale, gst_cm_scale_get_type())
 G_DEFINE_TYPE(GstCudaDownscale, gst_cm_downscale, gst_cm_scale_get_type())
 
-static const Settings defaults = {.scale = {.method = CM_SCALE_BILINEAR, .antialias = true, .border_color = 0xff000000}};
+static const Settings defaults = {
+    .scale = {.method = CM_SCALE_BILINEAR, .antialias = true, .border_color = 0xff000000}};
 
 static const GEnumValue methods[] = {
     {CM_SCALE_NEAREST, "The nearest pixel; makes no new values", "nearest"},
@@ -64,8 +66,9 @@ static const GstCmSetting settings[] = {
     {"method", "Method", GST_CM_ENUM, FIELD(scale.method), .blurb = "How pixels are interpolated",
      .enum_name = "GstCmScaleMethod", .enum_values = methods},
     {"antialias", "Antialias", GST_CM_BOOLEAN, FIELD(scale.antialias),
-     .blurb = "Widen the filter when shrinking: bilinear and bicubic follow PyTorch's "
-              "antialias=True, and lanczos follows Pillow. When false, they follow OpenCV's resize"},
+     .blurb =
+         "Widen the filter when shrinking: bilinear and bicubic follow PyTorch's "
+         "antialias=True, and lanczos follows Pillow. When false, they follow OpenCV's resize"},
     {"crop", "Crop", GST_CM_RECT, FIELD(crop),
      .blurb = "The part of the input to scale, as <x,y,width,height>. A width or height of 0 "
               "reaches to the edge"},
@@ -86,8 +89,8 @@ static GstCmRules get_rules(GstCmBase *base)
     const Settings *properties = &((GstCmScale *)base)->properties;
     return (GstCmRules){.converts = converts_all,
                         .scales = TRUE,
- .crop = properties->crop,
- .add_borders = properties->add_borders,
+                        .crop = properties->crop,
+                        .add_borders = properties->add_borders,
                         .width = properties->width,
                         .height = properties->height,
                         .factor = properties->factor,

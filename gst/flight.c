@@ -5,7 +5,8 @@
 
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats)
 {
-    *flight = (GstCmFlight){.element = element, .srcpad = srcpad, .stats = stats, .depth = 1, .flushing = TRUE};
+    *flight = (GstCmFlight){
+        .element = element, .srcpad = srcpad, .stats = stats, .depth = 1, .flushing = TRUE};
     g_mutex_init(&flight->lock);
     g_cond_init(&flight->work);
     g_cond_init(&flight->progress);

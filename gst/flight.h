@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The frames that an element has accepted and not yet finished.
  *
- * The streaming thread adds frames, and launches one at once if the device is idle. The source pad's
- * task waits for the oldest batch, launches all frames that arrived meanwhile as the next, and
- * pushes. At depth 1 the streaming thread does all of that, and there is no task. */
+ * The streaming thread adds frames, and launches one at once if the device is idle. The source
+ * pad's task waits for the oldest batch, launches all frames that arrived meanwhile as the next,
+ * and pushes. At depth 1 the streaming thread does all of that, and there is no task. */
 #pragma once
 
 #include "backend.h"
@@ -24,17 +24,18 @@ typedef struct {
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
     guint in_flight;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
-    gboolean driving; /* a thread is launching, waiting for the device or pushing */
+    gboolean driving;        /* a thread is launching, waiting for the device or pushing */
     gboolean task_started, flushing, failed, error_posted;
-    GstFlowReturn flow;  /* of the latest push */
-    gboolean flow_told;  /* upstream has been given that */
+    GstFlowReturn flow; /* of the latest push */
+    gboolean flow_told; /* upstream has been given that */
 
     /* Belong to the thread that is driving. */
     GstCmBatch begun[2];
     int n_begun;
 } GstCmFlight;
 
-void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats);
+void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad,
+                        GstCmStats *stats);
 void gst_cm_flight_clear(GstCmFlight *flight);
 
 /* Waits until there is room for one more frame. */

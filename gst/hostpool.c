@@ -5,7 +5,8 @@
 
 #define MIN_ALIGNMENT 64
 
-G_DECLARE_FINAL_TYPE(GstCmHostAllocator, gst_cm_host_allocator, GST_CM, HOST_ALLOCATOR, GstAllocator)
+G_DECLARE_FINAL_TYPE(GstCmHostAllocator, gst_cm_host_allocator, GST_CM, HOST_ALLOCATOR,
+                     GstAllocator)
 
 struct _GstCmHostAllocator {
     GstAllocator parent;
@@ -87,7 +88,8 @@ GstAllocator *gst_cm_host_allocator_new(const GstCmHostSource *source, GstObject
 gboolean gst_cm_host_memory_is_from(GstMemory *memory, const GstCmHostSource *source)
 {
     GstMemory *whole = memory->parent ? memory->parent : memory;
-    return source_quark && gst_mini_object_get_qdata(GST_MINI_OBJECT(whole), source_quark) == source;
+    return source_quark &&
+           gst_mini_object_get_qdata(GST_MINI_OBJECT(whole), source_quark) == source;
 }
 
 bool gst_cm_host_allocator_fail(GstAllocator *allocator, CmError *error)

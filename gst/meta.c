@@ -22,7 +22,8 @@ static gboolean has_tag(const GstMeta *meta, const char *tag)
 
 static gboolean describes_memory(const GstMeta *meta)
 {
-    return has_tag(meta, GST_META_TAG_MEMORY_STR) || has_tag(meta, GST_META_TAG_MEMORY_REFERENCE_STR) ||
+    return has_tag(meta, GST_META_TAG_MEMORY_STR) ||
+           has_tag(meta, GST_META_TAG_MEMORY_REFERENCE_STR) ||
            meta->info->api == GST_VIDEO_CROP_META_API_TYPE;
 }
 
@@ -65,14 +66,18 @@ static void map_detections(const Mapping *mapping, GstBuffer *input, GstBuffer *
     const GstAnalyticsMtdType type = gst_analytics_od_mtd_get_mtd_type();
     gpointer before_state = NULL, after_state = NULL;
     GstAnalyticsODMtd original, copy;
-    while (before && after && gst_analytics_relation_meta_iterate(before, &before_state, type, &original) &&
+    while (before && after &&
+           gst_analytics_relation_meta_iterate(before, &before_state, type, &original) &&
            gst_analytics_relation_meta_iterate(after, &after_state, type, &copy)) {
         CmRect box, scaled;
         gfloat confidence = 0;
-        gst_analytics_od_mtd_get_location(&original, &box.x, &box.y, &box.width, &box.height, &confidence);
-        gst_analytics_od_mtd_get_location(&copy, &scaled.x, &scaled.y, &scaled.width, &scaled.height, &confidence);
+        gst_analytics_od_mtd_get_location(&original, &box.x, &box.y, &box.width, &box.height,
+                                          &confidence);
+        gst_analytics_od_mtd_get_location(&copy, &scaled.x, &scaled.y, &scaled.width,
+                                          &scaled.height, &confidence);
         box = map_box(mapping, box.x, box.y, box.width, box.height);
-        guint8 *stored = (guint8 *)gst_analytics_relation_meta_get_mtd_data(after, copy.id) + sizeof(GQuark);
+        guint8 *stored =
+            (guint8 *)gst_analytics_relation_meta_get_mtd_data(after, copy.id) + sizeof(GQuark);
         if (memcmp(stored, &scaled, sizeof scaled) == 0)
             memcpy(stored, &box, sizeof box);
         else
@@ -90,7 +95,8 @@ void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, const CmRect *s
 {
     gst_buffer_copy_into(output, input, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
 
-    const Mapping mapping = {{in->left + source->x, in->top + source->y, source->width, source->height}, *target};
+    const Mapping mapping = {
+        {in->left + source->x, in->top + source->y, source->width, source->height}, *target};
     const gboolean moved = memcmp(&mapping.from, &mapping.to, sizeof mapping.to) != 0;
     const gboolean recolored = in->layout.format->model != out->layout.format->model;
     GstVideoInfo from = in->info, to = out->info;

@@ -3,7 +3,8 @@
 
 #include "port.h"
 
-/* Gives `output` the timestamps, flags and metadata of `input`, whose part `source` lands on its part
- * `target`. Coordinates in the metadata follow; metadata about the memory itself stays behind. */
+/* Gives `output` the timestamps, flags and metadata of `input`, whose part `source` lands on its
+ * part `target`. Coordinates in the metadata follow; metadata about the memory itself stays behind.
+ */
 void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, const CmRect *source,
                           GstBuffer *output, const GstCmPort *out, const CmRect *target);

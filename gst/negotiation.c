@@ -71,7 +71,8 @@ static void matching_formats(const GstCmRules *rules, GstPadDirection direction,
             const CmFormat *in = direction == GST_PAD_SINK ? ours : theirs;
             const CmFormat *out = direction == GST_PAD_SINK ? theirs : ours;
             /* Offering it as an input would invite NV12 that is not grey. */
-            if ((in == &cm_format_gray_nv12 && direction == GST_PAD_SINK) || !rules->converts(in, out))
+            if ((in == &cm_format_gray_nv12 && direction == GST_PAD_SINK) ||
+                !rules->converts(in, out))
                 continue;
             const guint64 bit = (guint64)1 << (cm_format_nth(j) ? j : 0);
             *same |= in == out ? bit : 0;
@@ -173,7 +174,8 @@ static GstCaps *wanted_caps(const Request *request, const CmFormat *format, gboo
         prefer_input_colorimetry(in, wanted);
 
     GstCaps *caps = gst_caps_new_empty();
-    gst_caps_append_structure_full(caps, wanted, cuda ? gst_caps_features_new(GST_CM_CUDA_FEATURE, NULL) : NULL);
+    gst_caps_append_structure_full(caps, wanted,
+                                   cuda ? gst_caps_features_new(GST_CM_CUDA_FEATURE, NULL) : NULL);
     return caps;
 }
 
@@ -214,7 +216,8 @@ static GstCaps *cuda_part(GstCaps *peer)
 
 static int chroma_shifts(const CmFormat *format)
 {
-    return format->model == CM_YUV ? format->component[1].x_shift + format->component[1].y_shift : 0;
+    return format->model == CM_YUV ? format->component[1].x_shift + format->component[1].y_shift
+                                   : 0;
 }
 
 /* Lower is better. Keeping the format comes first, then CUDA memory, then losing least. */
@@ -225,16 +228,16 @@ static int cost_of(const CmFormat *in, const CmFormat *out, gboolean cuda)
     const int chroma = in->model == CM_GRAY ? 0 : chroma_shifts(out) - chroma_shifts(in);
     const int lost = 8 * (out->model == CM_GRAY && in->model != CM_GRAY) + MAX(chroma, 0) +
                      (out->depth < in->depth) + (in->has_alpha && !out->has_alpha);
-    const int changed = 2 * (out->model != in->model) + 3 * (out->depth != in->depth) + (chroma < 0) +
-                        (out == &cm_format_gray_nv12);
+    const int changed = 2 * (out->model != in->model) + 3 * (out->depth != in->depth) +
+                        (chroma < 0) + (out == &cm_format_gray_nv12);
     return 10 + (cuda ? 0 : 1000) + 10 * lost + changed;
 }
 
 static bool fail_to_agree(const Request *request, GstCaps *peer, CmError *error)
 {
     const CmFormat *in = request->in->layout.format;
-    g_autoptr(GstCaps) offer =
-        wanted_caps(request, request->rules->converts(in, in) ? in : cm_format_find("GRAY8"), FALSE);
+    g_autoptr(GstCaps) offer = wanted_caps(
+        request, request->rules->converts(in, in) ? in : cm_format_find("GRAY8"), FALSE);
     g_autofree char *ours = gst_caps_to_string(offer);
     g_autofree char *theirs = gst_caps_to_string(peer);
     return cm_fail(error, CM_ERROR_FORMAT,
@@ -259,7 +262,8 @@ bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPor
             if (cost >= best_cost || (in_cuda && format->system_only) ||
                 !rules->converts(in->layout.format, format))
                 continue;
-            g_autoptr(GstCaps) caps = try_format(&request, in_cuda ? on_gpu : peer, format, in_cuda);
+            g_autoptr(GstCaps) caps =
+                try_format(&request, in_cuda ? on_gpu : peer, format, in_cuda);
             if (caps) {
                 gst_caps_replace(&best, caps);
                 best_format = format;

@@ -18,8 +18,10 @@ bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
     *layout = (CmLayout){.format = format, .width = info->width, .height = info->height};
     if (format->model == CM_YUV) {
         layout->full_range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255;
-        layout->chroma_left = format->component[1].x_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED);
-        layout->chroma_top = format->component[1].y_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED);
+        layout->chroma_left =
+            format->component[1].x_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED);
+        layout->chroma_top =
+            format->component[1].y_shift && (info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED);
         if (!gst_video_color_matrix_get_Kr_Kb(info->colorimetry.matrix, &layout->kr, &layout->kb))
             gst_video_color_matrix_get_Kr_Kb(info->height > 576 ? GST_VIDEO_COLOR_MATRIX_BT709
                                                                 : GST_VIDEO_COLOR_MATRIX_BT601,
@@ -63,12 +65,14 @@ bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *
     const guint64 height = meta ? MIN(meta->height, G_MAXINT / 16) : (guint)port->info.height;
     if (crop->width == 0 || crop->height == 0 || (guint64)crop->x + crop->width > width ||
         (guint64)crop->y + crop->height > height)
-        return fail_frame(error, "A buffer's GstVideoCropMeta is empty or reaches beyond its frame.");
+        return fail_frame(error,
+                          "A buffer's GstVideoCropMeta is empty or reaches beyond its frame.");
     *picture = (CmRect){(int)crop->x, (int)crop->y, (int)crop->width, (int)crop->height};
     return true;
 }
 
-/* The bytes from a plane's start to the picture's last sample, or 0 if its pitch cannot be right. */
+/* The bytes from a plane's start to the picture's last sample, or 0 if its pitch cannot be right.
+ */
 static guint64 plane_span(const GstCmPort *port, int plane, int pitch)
 {
     CmLayout extent = port->layout;
@@ -76,11 +80,14 @@ static guint64 plane_span(const GstCmPort *port, int plane, int pitch)
     extent.height += port->top;
     const CmPlaneSize size = cm_plane_size(&extent, plane);
     const guint64 span = (guint64)pitch * (size.height - 1) + size.row_bytes;
-    return pitch >= size.row_bytes && pitch % cm_sample_bytes(extent.format) == 0 && span <= G_MAXUINT32 ? span : 0;
+    return pitch >= size.row_bytes && pitch % cm_sample_bytes(extent.format) == 0 &&
+                   span <= G_MAXUINT32
+               ? span
+               : 0;
 }
 
-static bool check_planes(const GstCmPort *port, const gsize *offset, const gint *stride,
-                         gsize size, CmError *error)
+static bool check_planes(const GstCmPort *port, const gsize *offset, const gint *stride, gsize size,
+                         CmError *error)
 {
     for (int plane = 0; plane < port->layout.format->n_planes; plane++) {
         const guint64 span = plane_span(port, plane, stride[plane]);

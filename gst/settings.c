@@ -78,8 +78,8 @@ static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
                                  *(const guint32 *)field, GST_CM_PARAM_LIVE);
     case GST_CM_RECT:
         return gst_param_spec_array(row->name, row->nick, row->blurb,
-                                    g_param_spec_int("pixels", "Pixels", "A position or a length", 0,
-                                                     G_MAXINT, 0, GST_CM_PARAM_LIVE),
+                                    g_param_spec_int("pixels", "Pixels", "A position or a length",
+                                                     0, G_MAXINT, 0, GST_CM_PARAM_LIVE),
                                     GST_CM_PARAM_LIVE);
     default:
         return g_param_spec_double(row->name, row->nick, row->blurb, row->min, row->max,

@@ -94,7 +94,8 @@ void gst_cm_fixate_size(const GstCmRules *rules, const CmRect *in, const GstVide
         /* The pixels stay as they are, although a side was rounded. */
     } else if (rules->add_borders) {
         par_n = par_d = 1;
-    } else if (gst_util_fraction_multiply(in->width, in->height, height, width, &stretch_n, &stretch_d)) {
+    } else if (gst_util_fraction_multiply(in->width, in->height, height, width, &stretch_n,
+                                          &stretch_d)) {
         gst_util_fraction_multiply(info->par_n, info->par_d, stretch_n, stretch_d, &par_n, &par_d);
     }
     fixate_pixel_shape(structure, par_n, par_d);
@@ -111,9 +112,10 @@ bool gst_cm_source_rect(const GstCmRules *rules, const CmLayout *in, CmRect *sou
     if (source->width > 0 && source->width <= in->width - crop->x && source->height > 0 &&
         source->height <= in->height - crop->y)
         return true;
-    return cm_fail(error, CM_ERROR_FORMAT,
-                   "crop=<%d,%d,%d,%d> reaches beyond the input of %dx%d. Move it or make it smaller.",
-                   crop->x, crop->y, crop->width, crop->height, in->width, in->height);
+    return cm_fail(
+        error, CM_ERROR_FORMAT,
+        "crop=<%d,%d,%d,%d> reaches beyond the input of %dx%d. Move it or make it smaller.",
+        crop->x, crop->y, crop->width, crop->height, in->width, in->height);
 }
 
 /* Centres `wanted` pixels in `room`, on whole chroma samples. */

@@ -21,7 +21,8 @@ bool gst_cm_check_size(const GstCmRules *rules, const char *which, const CmLayou
                        CmError *error);
 
 /* The part of the input's picture that is used. */
-bool gst_cm_source_rect(const GstCmRules *rules, const CmLayout *in, CmRect *source, CmError *error);
+bool gst_cm_source_rect(const GstCmRules *rules, const CmLayout *in, CmRect *source,
+                        CmError *error);
 
 /* The part of the output that it fills. */
 CmRect gst_cm_target_rect(const GstCmRules *rules, const CmRect *source, const GstCmPort *in,

@@ -39,6 +39,7 @@ GstStructure *gst_cm_stats_describe(GstCmStats *stats)
     }
     const double launches = (double)value[GST_CM_STAT_LAUNCHES];
     gst_structure_set(structure, "frames-per-launch", G_TYPE_DOUBLE,
-                      launches > 0 ? (double)value[GST_CM_STAT_LAUNCHED_FRAMES] / launches : 0, NULL);
+                      launches > 0 ? (double)value[GST_CM_STAT_LAUNCHED_FRAMES] / launches : 0,
+                      NULL);
     return structure;
 }

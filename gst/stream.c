@@ -69,7 +69,8 @@ static gboolean has_nothing_to_do(GstCmBase *self)
 {
     const CmRect whole = {0, 0, self->in.layout.width, self->in.layout.height};
     return GST_CM_BASE_GET_CLASS(self)->passes_through && !self->in.cropped &&
-           self->in.cuda == self->out.cuda && cm_layout_equal(&self->in.layout, &self->out.layout) &&
+           self->in.cuda == self->out.cuda &&
+           cm_layout_equal(&self->in.layout, &self->out.layout) &&
            memcmp(&self->source, &whole, sizeof whole) == 0 &&
            memcmp(&self->target, &whole, sizeof whole) == 0;
 }
@@ -119,7 +120,8 @@ static GstFlowReturn reconfigure(GstCmBase *self)
     const gboolean renegotiate = latch_settings(self) || afresh;
 
     CmError error;
-    self->configured = (!renegotiate || negotiate(self, afresh, &error)) && configure_kernels(self, &error);
+    self->configured =
+        (!renegotiate || negotiate(self, afresh, &error)) && configure_kernels(self, &error);
     /* A flush may have swallowed the caps event or the queries. */
     if (GST_PAD_IS_FLUSHING(self->srcpad)) {
         self->configured = FALSE;
@@ -146,7 +148,8 @@ static GstFlowReturn prepare_for(GstCmBase *self, GstBuffer *input)
     GstCmPort *in = &self->in;
     in->left = picture.x;
     in->top = picture.y;
-    const gboolean same_picture = picture.width == in->layout.width && picture.height == in->layout.height &&
+    const gboolean same_picture = picture.width == in->layout.width &&
+                                  picture.height == in->layout.height &&
                                   (in->cropped || (picture.x == 0 && picture.y == 0));
 
     GST_OBJECT_LOCK(self);
@@ -292,7 +295,8 @@ static gboolean answer_caps(GstCmBase *self, GstPad *pad, GstQuery *query)
     GstCaps *filter = NULL;
     gst_query_parse_caps(query, &filter);
     g_autoptr(GstCaps) result =
-        filter ? gst_caps_intersect_full(filter, ours, GST_CAPS_INTERSECT_FIRST) : gst_caps_ref(ours);
+        filter ? gst_caps_intersect_full(filter, ours, GST_CAPS_INTERSECT_FIRST)
+               : gst_caps_ref(ours);
     gst_query_set_caps_result(query, result);
     return TRUE;
 }

@@ -166,7 +166,9 @@ def process(frames, format, elements, out_format=None, size=None, caps="", out_c
 def noise(format, width, height, seed=0):
     rng = np.random.default_rng(seed)
     kind = sample_type(format)
-    planes = [rng.integers(0, 256**kind.itemsize, s, kind) for s in plane_shapes(format, width, height)]
+    planes = [
+        rng.integers(0, 256**kind.itemsize, s, kind) for s in plane_shapes(format, width, height)
+    ]
     planes = [plane[..., 0] if plane.shape[2] == 1 else plane for plane in planes]
     return planes if len(planes) > 1 else planes[0]
 

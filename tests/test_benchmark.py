@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import cv2
 import pytest
+
 import support
 
 BENCHMARKS = support.ROOT / "tests/benchmarks"

@@ -16,7 +16,9 @@ def to_yuv(rgb, matrix="4", full=False, depth=8):
     y = kr * r + (1 - kr - kb) * g + kb * b
     u, v = (b - y) / (2 - 2 * kb), (r - y) / (2 - 2 * kr)
     unit = 1 << (depth - 8)
-    black, luma, chroma = (0, 2**depth - 1, 2**depth - 1) if full else (16 * unit, 219 * unit, 224 * unit)
+    black, luma, chroma = (
+        (0, 2**depth - 1, 2**depth - 1) if full else (16 * unit, 219 * unit, 224 * unit)
+    )
     planes = [black + luma * y, 128 * unit + chroma * u, 128 * unit + chroma * v]
     return [np.clip(plane, 0, 2**depth - 1) for plane in planes]
 
@@ -33,7 +35,9 @@ def semi_planar(planes, kind, shift=0):
 def assert_bars(rgb, tolerance):
     centres = (np.arange(8) * 2 + 1) * rgb.shape[1] // 16
     assert_same([rgb[:, centres]], [bars(8, len(rgb))], tolerance)
-    assert_same([rgb[:, -1], rgb[:, 0]], list(BARS[[-1, 0]][:, None].repeat(len(rgb), 1)), tolerance)
+    assert_same(
+        [rgb[:, -1], rgb[:, 0]], list(BARS[[-1, 0]][:, None].repeat(len(rgb), 1)), tolerance
+    )
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -42,11 +46,15 @@ def test_matrices_and_ranges(matrix, full):
     caps = f",colorimetry={1 if full else 2}:{matrix}:5:1"
     rgb = noise("RGB", 64, 32)
     element = "cudaupscale backend=cpu"
-    assert_same(process([rgb], "RGB", element, "Y444", out_caps=caps)[0], to_yuv(rgb, matrix, full), 0.51)
+    assert_same(
+        process([rgb], "RGB", element, "Y444", out_caps=caps)[0], to_yuv(rgb, matrix, full), 0.51
+    )
 
     deep = [np.rint(plane).astype(np.uint16) for plane in to_yuv(rgb, matrix, full, 12)]
     assert_same(process([deep], "Y444_12LE", element, "RGB", caps=caps), [rgb])
-    as_bt709 = process([deep], "Y444_12LE", element, "Y444", caps=caps, out_caps=",colorimetry=bt709")
+    as_bt709 = process(
+        [deep], "Y444_12LE", element, "Y444", caps=caps, out_caps=",colorimetry=bt709"
+    )
     assert_same(as_bt709[0], to_yuv(rgb, "3"), 0.6)
 
 
@@ -86,7 +94,9 @@ def test_alpha_and_grey():
     assert_same(process([rgba], "RGBA", element, "ABGR"), [rgba[..., ::-1]])
     assert_same(process([rgba], "RGBA", element, "RGBA64_LE"), [rgba * 257.0])
     assert set(process([rgba], "RGBx", element, "BGRA")[0][..., 3].flat) == {255}
-    assert_same(process([rgba], "RGBA", element, "GRAY8"), [cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY)], 1)
+    assert_same(
+        process([rgba], "RGBA", element, "GRAY8"), [cv2.cvtColor(rgba, cv2.COLOR_RGBA2GRAY)], 1
+    )
     grey = noise("GRAY8", 20, 10)
     assert_same(process([grey], "GRAY8", element, "RGBP")[0], [grey] * 3)
 
@@ -100,7 +110,9 @@ def test_luma_becomes_gray(backend):
     assert_same(limited, [np.clip((frame[0] - 16.0) * 255 / 219, 0, 255)], tolerance=0.51)
 
 
-@pytest.mark.parametrize(("site", "x", "y"), [("jpeg", 0.5, 0.5), ("mpeg2", 0, 0.5), ("cosited", 0, 0)])
+@pytest.mark.parametrize(
+    ("site", "x", "y"), [("jpeg", 0.5, 0.5), ("mpeg2", 0, 0.5), ("cosited", 0, 0)]
+)
 def test_chroma_is_sited_as_the_caps_say(site, x, y):
     """U rises to the right and V downwards, so a sample's value tells where it was taken."""
     rows, columns = np.mgrid[:16, :16]
@@ -117,14 +129,19 @@ def test_chroma_is_sited_as_the_caps_say(site, x, y):
 
 def test_every_format_is_read_and_written_as_videoconvert_does():
     listing = run("gst-inspect-1.0", "cudaupscale").stdout
-    formats = sorted({word.strip(",") for word in listing.replace("(string)", " @").split() if word[0] == "@"})
+    formats = sorted(
+        {word.strip(",") for word in listing.replace("(string)", " @").split() if word[0] == "@"}
+    )
     assert len(formats) > 30
     source = "videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xffc08030"
     size = "width=18,height=10"
     for format in (name[1:] for name in formats if "GRAY" not in name):
         caps = f"video/x-raw,{size},format={format}"
         rgb = f"video/x-raw,{size},format=RGB"
-        for first, second in [("videoconvert", "cudaupscale backend=cpu"), ("cudaupscale backend=cpu", "videoconvert")]:
+        for first, second in [
+            ("videoconvert", "cudaupscale backend=cpu"),
+            ("cudaupscale backend=cpu", "videoconvert"),
+        ]:
             output = output_of(f"{source} ! {rgb} ! {first} ! {caps} ! {second} ! {rgb}")
             colour = unpack(output, "RGB", 18, 10)[0]
             assert np.abs(colour - np.array([0xC0, 0x80, 0x30])).max() <= 3, (format, first)

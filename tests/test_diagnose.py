@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+
 import support
 
 sys.path.insert(0, str(support.ROOT / "pipelines"))

@@ -117,7 +117,9 @@ def test_matrix_and_range_follow_the_caps(backend, colorimetry, kr, kb, full):
     assert (masks != opencv([from_nv12(frame) for frame in frames])).mean() > 1e-3
 
 
-@pytest.mark.parametrize("format", ["GRAY16_LE", "GBR_16LE", "RGBP", "P010_10LE", "Y444", "I422_12LE"])
+@pytest.mark.parametrize(
+    "format", ["GRAY16_LE", "GBR_16LE", "RGBP", "P010_10LE", "Y444", "I422_12LE"]
+)
 def test_other_depths_and_planes_give_the_masks_of_8_bits(backend, format):
     def stored(frame):
         b, g, r = cv2.split(frame)

@@ -82,7 +82,9 @@ def test_every_depth_and_decoder_mode_gives_the_same_bytes(h264):
 def test_frames_stay_in_the_decoders_context(h264):
     need_gpu()
     text = launch(f"{h264} ! nvh264dec ! {chain()} ! fakesink", "-v").stdout
-    assert len(re.findall(r"GstCuda.*GstPad:sink: caps = video/x-raw\(memory:CUDAMemory", text)) == 3
+    assert (
+        len(re.findall(r"GstCuda.*GstPad:sink: caps = video/x-raw\(memory:CUDAMemory", text)) == 3
+    )
     assert text.count("Got context from element") == 1
 
 

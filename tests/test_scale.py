@@ -34,7 +34,9 @@ def pytorch(mode):
     def resize(component, size):
         torch = pytest.importorskip("torch")
         batch = torch.from_numpy(component.astype(np.float64))[None, None]
-        return torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)[0, 0].numpy()
+        return torch.nn.functional.interpolate(batch, size[::-1], mode=mode, antialias=True)[
+            0, 0
+        ].numpy()
 
     return resize
 
@@ -91,7 +93,9 @@ def test_other_formats(format):
 
 def test_antialias_leaves_bilinear_enlarging_alone():
     frame = noise("BGR", 33, 21)
-    assert_same(process([frame], "BGR", "cudaupscale", size=(90, 21)), [cv2.resize(frame, (90, 21))])
+    assert_same(
+        process([frame], "BGR", "cudaupscale", size=(90, 21)), [cv2.resize(frame, (90, 21))]
+    )
 
 
 def test_a_step_widened(backend):
@@ -103,7 +107,9 @@ def test_a_step_widened(backend):
 @pytest.mark.parametrize(("method", "levels"), [("bilinear", {113, 142}), ("area", {85, 170})])
 def test_stripes_do_not_alias(backend, method, levels):
     stripes = np.tile(np.array([0, 255], np.uint8), (4, 960))
-    got = process([stripes], "GRAY8", f"cudadownscale backend={backend} method={method}", size=(640, 4))
+    got = process(
+        [stripes], "GRAY8", f"cudadownscale backend={backend} method={method}", size=(640, 4)
+    )
     assert set(got[0][:, 1:-1].flat) == levels
 
 
@@ -117,7 +123,9 @@ def test_nearest_makes_no_new_labels(backend):
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_flat_stays_flat(library):
     flat = np.full((301, 1003), 65001, np.uint16)
-    got = process([flat], "GRAY16_LE", f"cudadownscale {LIBRARIES[library][0]} backend=cpu", size=(7, 450))
+    got = process(
+        [flat], "GRAY16_LE", f"cudadownscale {LIBRARIES[library][0]} backend=cpu", size=(7, 450)
+    )
     assert set(got[0].flat) == {65001}
 
 
@@ -143,7 +151,9 @@ def test_borders(backend):
     frame = noise("RGB", 160, 90)
     expected = np.full((64, 64, 3), (0x11, 0x72, 0xF0), np.uint8)
     expected[14:50] = cv2.resize(frame, (64, 36))
-    assert_same(process([frame], "RGB", f"{element} border-color=0xff1172f0", size=(64, 64)), [expected])
+    assert_same(
+        process([frame], "RGB", f"{element} border-color=0xff1172f0", size=(64, 64)), [expected]
+    )
 
     tall = noise("NV12", 40, 80)
     y, uv = process([tall], "NV12", element, size=(41, 41))[0]

@@ -52,7 +52,8 @@ static int rotation_count(const CmLayout *layout)
 static CmImage ring_image(const Ring *ring, int index)
 {
     CmImage image;
-    cm_image_pack(&ring->layout, ring->memory.data + index % ring->count * ring->frame_bytes, &image);
+    cm_image_pack(&ring->layout, ring->memory.data + index % ring->count * ring->frame_bytes,
+                  &image);
     return image;
 }
 

@@ -30,9 +30,9 @@ enum {
     NPPI_INTER_LANCZOS = 16,
 };
 
-typedef int Resize(const void *src, int src_pitch, NppiSize src_size, NppiRect src_rect,
-                         void *dst, int dst_pitch, NppiSize dst_size, NppiRect dst_rect,
-                         int interpolation, NppStreamContext context);
+typedef int Resize(const void *src, int src_pitch, NppiSize src_size, NppiRect src_rect, void *dst,
+                   int dst_pitch, NppiSize dst_size, NppiRect dst_rect, int interpolation,
+                   NppStreamContext context);
 
 static void *open_library(void)
 {
@@ -56,11 +56,14 @@ static NppStreamContext context_for(void *stream)
     return (NppStreamContext){
         .hStream = stream,
         .nMultiProcessorCount = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-        .nMaxThreadsPerMultiProcessor = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+        .nMaxThreadsPerMultiProcessor =
+            attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
         .nMaxThreadsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .nSharedMemPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
-        .nCudaDevAttrComputeCapabilityMajor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-        .nCudaDevAttrComputeCapabilityMinor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        .nCudaDevAttrComputeCapabilityMajor =
+            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+        .nCudaDevAttrComputeCapabilityMinor =
+            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
         .nStreamFlags = CU_STREAM_NON_BLOCKING,
     };
 }
@@ -77,11 +80,13 @@ bool npp_resize(CmScaleMethod method, const CmLayout *in, const CmImage *src, co
     if (context.hStream != stream)
         context = context_for(stream);
     void *library = open_library();
-    Resize *resize = library ? (Resize *)dlsym(library, in->format->depth == 8 ? "nppiResize_8u_C3R_Ctx"
-                                                                               : "nppiResize_16u_C4R_Ctx")
-                             : NULL;
-    return resize && resize(src->data[0], src->pitch[0], (NppiSize){in->width, in->height},
-                            (NppiRect){0, 0, in->width, in->height}, dst->data[0], dst->pitch[0],
-                            (NppiSize){out->width, out->height}, (NppiRect){0, 0, out->width, out->height},
-                            interpolation[method], context) == NPP_SUCCESS;
+    Resize *resize =
+        library ? (Resize *)dlsym(library, in->format->depth == 8 ? "nppiResize_8u_C3R_Ctx"
+                                                                  : "nppiResize_16u_C4R_Ctx")
+                : NULL;
+    return resize &&
+           resize(src->data[0], src->pitch[0], (NppiSize){in->width, in->height},
+                  (NppiRect){0, 0, in->width, in->height}, dst->data[0], dst->pitch[0],
+                  (NppiSize){out->width, out->height}, (NppiRect){0, 0, out->width, out->height},
+                  interpolation[method], context) == NPP_SUCCESS;
 }

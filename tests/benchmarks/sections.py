@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 import cv2
 import numpy as np
+
 from programs import Outcome, Runs, checked, has_element, time_chains, time_kernels
 from results import Results
 from workload import GPU_CAPS, LEARNING_RATE, SINK, Size, Workload, label

@@ -16,8 +16,8 @@ typedef struct {
 
 static GstBufferPool *new_pool(const Producer *producer)
 {
-    g_autoptr(GstCaps) caps = gst_caps_from_string(CUDA_CAPS ",format=NV12,width=" G_STRINGIFY(
-        WIDTH) ",height=" G_STRINGIFY(HEIGHT));
+    g_autoptr(GstCaps) caps = gst_caps_from_string(
+        CUDA_CAPS ",format=NV12,width=" G_STRINGIFY(WIDTH) ",height=" G_STRINGIFY(HEIGHT));
     GstBufferPool *pool = gst_cuda_buffer_pool_new(producer->context);
     GstStructure *config = gst_buffer_pool_get_config(pool);
     gst_buffer_pool_config_set_params(config, caps, 0, 0, 2);

@@ -59,7 +59,8 @@ static void test_end_of_stream_delivers_all(const Subject *subject)
         rig_set_input(rig, "BGRx", 64, 48);
         for (int i = 0; i < 45; i++) {
             GstBuffer *frame = rig_frame(rig, i);
-            GST_BUFFER_FLAG_SET(frame, i % 7 == 0 ? GST_BUFFER_FLAG_DISCONT : GST_BUFFER_FLAG_MARKER);
+            GST_BUFFER_FLAG_SET(frame,
+                                i % 7 == 0 ? GST_BUFFER_FLAG_DISCONT : GST_BUFFER_FLAG_MARKER);
             gst_buffer_add_reference_timestamp_meta(frame, clock, 1000 + i, GST_CLOCK_TIME_NONE);
             g_assert_cmpint(gst_harness_push(rig->harness, frame), ==, GST_FLOW_OK);
         }

@@ -28,13 +28,20 @@ static void test_what_restarts_the_model(void)
         const char *property, *value;
         gboolean restarts;
     } cases[] = {
-        {"history", "100", FALSE},          {"learning-rate", "0.1", FALSE},
-        {"var-threshold", "20", FALSE},     {"var-threshold-gen", "10", FALSE},
-        {"background-ratio", "0.8", FALSE}, {"var-init", "20", FALSE},
-        {"var-min", "5", FALSE},            {"var-max", "60", FALSE},
-        {"shadow-threshold", "0.6", FALSE}, {"complexity-reduction", "0.1", FALSE},
-        {"queue-depth", "3", FALSE},        {"n-mixtures", "5", FALSE},
-        {"n-mixtures", "3", TRUE},          {"color-space", "luma", TRUE},
+        {"history", "100", FALSE},
+        {"learning-rate", "0.1", FALSE},
+        {"var-threshold", "20", FALSE},
+        {"var-threshold-gen", "10", FALSE},
+        {"background-ratio", "0.8", FALSE},
+        {"var-init", "20", FALSE},
+        {"var-min", "5", FALSE},
+        {"var-max", "60", FALSE},
+        {"shadow-threshold", "0.6", FALSE},
+        {"complexity-reduction", "0.1", FALSE},
+        {"queue-depth", "3", FALSE},
+        {"n-mixtures", "5", FALSE},
+        {"n-mixtures", "3", TRUE},
+        {"color-space", "luma", TRUE},
     };
     g_autoptr(Rig) rig = rig_new("cudamog2");
     rig_set_input(rig, "BGR", 64, 48);

@@ -56,7 +56,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rig, rig_free)
 void rig_set_caps(Rig *rig, const char *caps);
 void rig_set_input(Rig *rig, const char *format, int width, int height);
 
-/* Frame `index` of a scene in which a bright square crosses a noisy gradient, in the input's caps. */
+/* Frame `index` of a scene in which a bright square crosses a noisy gradient, in the input's caps.
+ */
 GstBuffer *rig_frame(Rig *rig, int index);
 
 /* Pushes frames from `first` on, and asserts that they are taken. */

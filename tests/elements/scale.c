@@ -94,7 +94,8 @@ static void test_regions_are_mapped(void)
     GstBuffer *input = rig_frame(rig, 0);
     gst_buffer_add_video_region_of_interest_meta(input, "face", 10, 5, 20, 8);
     g_autoptr(GstBuffer) output = gst_harness_push_and_pull(rig->harness, input);
-    const GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta(output);
+    const GstVideoRegionOfInterestMeta *region =
+        gst_buffer_get_video_region_of_interest_meta(output);
     g_assert_nonnull(region);
     g_assert_true(region->x == 20 && region->y == 15 && region->w == 40 && region->h == 24);
 }
@@ -102,22 +103,26 @@ static void test_regions_are_mapped(void)
 /* The crop is doubled, and lands between borders of 20 rows. */
 static void test_boxes_follow_crop_and_borders(void)
 {
-    g_autoptr(Rig) rig = rig_new("cudaupscale crop=\"<8,4,40,20>\" width=80 height=80 add-borders=true");
+    g_autoptr(Rig) rig =
+        rig_new("cudaupscale crop=\"<8,4,40,20>\" width=80 height=80 add-borders=true");
     rig_set_input(rig, "RGB", 64, 48);
     GstBuffer *input = rig_frame(rig, 0);
     gst_buffer_add_video_region_of_interest_meta(input, "face", 10, 10, 5, 30);
 #if HAVE_ANALYTICS
     GstAnalyticsODMtd detection;
     gst_analytics_relation_meta_add_od_mtd(gst_buffer_add_analytics_relation_meta(input),
-                                           g_quark_from_string("car"), 4, 6, 10, 8, 0.5f, &detection);
+                                           g_quark_from_string("car"), 4, 6, 10, 8, 0.5f,
+                                           &detection);
 #endif
     g_autoptr(GstBuffer) output = gst_harness_push_and_pull(rig->harness, input);
-    const GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta(output);
+    const GstVideoRegionOfInterestMeta *region =
+        gst_buffer_get_video_region_of_interest_meta(output);
     g_assert_true(region->x == 4 && region->y == 32 && region->w == 10 && region->h == 28);
 #if HAVE_ANALYTICS
     int x = 0, y = 0, width = 0, height = 0;
     float confidence = 0;
-    g_assert_true(gst_analytics_relation_meta_get_od_mtd(gst_buffer_get_analytics_relation_meta(output), 0, &detection));
+    g_assert_true(gst_analytics_relation_meta_get_od_mtd(
+        gst_buffer_get_analytics_relation_meta(output), 0, &detection));
     gst_analytics_od_mtd_get_location(&detection, &x, &y, &width, &height, &confidence);
     g_assert_true(x == 0 && y == 24 && width == 12 && height == 16 && confidence == 0.5f);
 #endif
@@ -186,7 +191,8 @@ static void test_least_lossy_format_is_chosen(void)
 
 void add_scale_tests(void)
 {
-    add_test("/scale/boxes-follow-crop-and-borders", NEEDS_NOTHING, test_boxes_follow_crop_and_borders);
+    add_test("/scale/boxes-follow-crop-and-borders", NEEDS_NOTHING,
+             test_boxes_follow_crop_and_borders);
     add_test("/scale/crop-moves-while-playing", NEEDS_NOTHING, test_crop_moves_while_playing);
     add_test("/scale/bad-crops", NEEDS_NOTHING, test_bad_crops);
     add_test("/scale/least-lossy-format", NEEDS_NOTHING, test_least_lossy_format_is_chosen);

@@ -38,8 +38,9 @@ static void fill_random(uint8_t *bytes, size_t count)
 static void pair_upload(Pair *pair)
 {
     for (int p = 0; p < pair->n_planes; p++)
-        MUST(gpu.device->ops->write(gpu.device, pair->block[p].data, pair->host.data[p] - pair->lead,
-                                    pair->block[p].size, &fixture_error));
+        MUST(gpu.device->ops->write(gpu.device, pair->block[p].data,
+                                    pair->host.data[p] - pair->lead, pair->block[p].size,
+                                    &fixture_error));
 }
 
 static Pair pair_new(const CmLayout *layout, Placement placement)
@@ -47,8 +48,8 @@ static Pair pair_new(const CmLayout *layout, Placement placement)
     Pair pair = {.lead = placement == ALIGNED ? 0 : 2, .n_planes = layout->format->n_planes};
     for (int p = 0; p < pair.n_planes; p++) {
         const CmPlaneSize size = cm_plane_size(layout, p);
-        const int pitch = placement == ALIGNED ? (int)cm_align(size.row_bytes, 64)
-                                               : size.row_bytes + 6;
+        const int pitch =
+            placement == ALIGNED ? (int)cm_align(size.row_bytes, 64) : size.row_bytes + 6;
         const size_t bytes = pair.lead + (size_t)pitch * (size.height - 1) + size.row_bytes;
         MUST(cm_block_resize(gpu.device, &pair.block[p], bytes, &fixture_error));
         uint8_t *host = g_malloc(bytes);
@@ -121,10 +122,10 @@ static void check_scale(const CmScaleSettings *settings, CmLayout in, CmLayout o
          cm_scaler_process(&twin, src.host, dst.host, count, &fixture_error) &&
          cm_scaler_process(&kernel, src.device, dst.device, count, &fixture_error));
 
-    g_autofree char *what = g_strdup_printf(
-        "%s %dx%d to %s %dx%d, method %d, antialias %d, placement %d", in.format->name, in.width,
-        in.height, out.format->name, out.width, out.height, settings->method, settings->antialias,
-        placement);
+    g_autofree char *what =
+        g_strdup_printf("%s %dx%d to %s %dx%d, method %d, antialias %d, placement %d",
+                        in.format->name, in.width, in.height, out.format->name, out.width,
+                        out.height, settings->method, settings->antialias, placement);
     for (int i = 0; i < count; i++)
         pair_compare(&dst.pair[i], what);
     cm_scaler_clear(&twin);
@@ -141,10 +142,12 @@ static void test_scale(gconstpointer data)
         {16384, 2, 3, 1},   {3, 2, 16384, 3},  {2, 4000, 5, 3},  {768, 576, 321, 241},
     };
     static const char *const formats[][2] = {
-        {"GRAY8", "GRAY8 in NV12"}, {"BGR", "BGR"},          {"RGBA", "RGBA"},
-        {"NV12", "NV12"},           {"I420", "I420"},        {"NV12", "GRAY8"},
-        {"NV12", "RGBP"},           {"BGRx", "I422_10LE"},   {"P010_10LE", "P010_10LE"},
-        {"Y444_16LE", "BGRA"},      {"RGBA64_LE", "RGBA64_LE"},
+        {"GRAY8", "GRAY8 in NV12"}, {"BGR", "BGR"},
+        {"RGBA", "RGBA"},           {"NV12", "NV12"},
+        {"I420", "I420"},           {"NV12", "GRAY8"},
+        {"NV12", "RGBP"},           {"BGRx", "I422_10LE"},
+        {"P010_10LE", "P010_10LE"}, {"Y444_16LE", "BGRA"},
+        {"RGBA64_LE", "RGBA64_LE"},
     };
     for (int s = 0; s < CM_COUNT(sizes); s++) {
         for (int f = 0; f < CM_COUNT(formats); f++) {
@@ -221,9 +224,9 @@ static void check_mog2(const CmMog2Settings *settings, CmLayout in, const char *
     MUST(cm_mog2_configure(&twin, settings, &in, &out, &fixture_error) &&
          cm_mog2_configure(&kernel, settings, &in, &out, &fixture_error));
 
-    g_autofree char *what = g_strdup_printf("%s %dx%d, colour space %d, output %d", in.format->name,
-                                            in.width, in.height, settings->color_space,
-                                            settings->output);
+    g_autofree char *what =
+        g_strdup_printf("%s %dx%d, colour space %d, output %d", in.format->name, in.width,
+                        in.height, settings->color_space, settings->output);
     for (int b = 0; b < CM_COUNT(batches); b++) {
         /* The twin goes frame by frame, so this also shows that batching changes nothing. */
         for (int i = 0; i < batches[b]; i++) {
@@ -243,7 +246,8 @@ static void check_mog2(const CmMog2Settings *settings, CmLayout in, const char *
 
 static void test_mog2_formats(gconstpointer data)
 {
-    static const char *const formats[] = {"GRAY8", "BGR", "xRGB", "NV12", "I420", "Y42B", "P010_10LE", "GBR_16LE"};
+    static const char *const formats[] = {"GRAY8", "BGR",  "xRGB",      "NV12",
+                                          "I420",  "Y42B", "P010_10LE", "GBR_16LE"};
     static const int sizes[][2] = {{1, 1}, {67, 35}, {130, 18}};
     CmMog2Settings settings = cm_mog2_defaults;
     settings.learning_rate = 0.05;
@@ -264,8 +268,8 @@ static void test_mog2_settings(gconstpointer unused)
         double rate, reduction, ratio;
         int modes;
     } cases[] = {
-        {-1, 0.05, 0.9, 5},  {0, 0.05, 0.9, 5},    {1, 0.05, 0.9, 5},   {0.5, 0.3, 0.6, 5},
-        {0.97, 0.9, 0.9, 5}, {0.002, 0, 0, 5},     {0.1, 0.05, 0.9, 1}, {0.1, 0.05, 1, 3},
+        {-1, 0.05, 0.9, 5},   {0, 0.05, 0.9, 5},   {1, 0.05, 0.9, 5},   {0.5, 0.3, 0.6, 5},
+        {0.97, 0.9, 0.9, 5},  {0.002, 0, 0, 5},    {0.1, 0.05, 0.9, 1}, {0.1, 0.05, 1, 3},
         {0.05, 0.01, 0.9, 7}, {0.02, 0, 0.95, 16},
     };
     for (int i = 0; i < CM_COUNT(cases); i++) {

@@ -34,8 +34,9 @@ void gpu_read(Gpu *gpu, void *host, const void *memory, size_t bytes)
 
 CmLayout layout_of(const char *format, int width, int height)
 {
-    const CmLayout layout = {.format = g_str_equal(format, "GRAY8 in NV12") ? &cm_format_gray_nv12
-                                                                            : cm_format_find(format),
+    const CmLayout layout = {.format = g_str_equal(format, "GRAY8 in NV12")
+                                           ? &cm_format_gray_nv12
+                                           : cm_format_find(format),
                              .width = width,
                              .height = height,
                              .kr = 0.299,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A stand-in for libcuda.so.1, for testing the CUDA back end without a GPU.
  *
- * It has two devices. Device memory is heap memory, and a launch runs the kernel's twin. Queued work
- * runs as late as it may: only when something waits for it. So a missing event or an early release
- * gives wrong bytes on every run. It says nothing about the kernels or about speed. */
+ * It has two devices. Device memory is heap memory, and a launch runs the kernel's twin. Queued
+ * work runs as late as it may: only when something waits for it. So a missing event or an early
+ * release gives wrong bytes on every run. It says nothing about the kernels or about speed. */
 #pragma once
 
 typedef enum {

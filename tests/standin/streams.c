@@ -182,8 +182,8 @@ CUresult cuEventQuery(CUevent hEvent)
 {
     ENTER(true);
     const Mark mark = hEvent->mark;
-    return standin_unlock(!mark.stream || mark.stream->done >= mark.position ? CUDA_SUCCESS
-                                                                             : CUDA_ERROR_NOT_READY);
+    return standin_unlock(
+        !mark.stream || mark.stream->done >= mark.position ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY);
 }
 
 CUresult cuEventSynchronize(CUevent hEvent)
