@@ -11,9 +11,11 @@ namespace filter
 {
 
 constexpr int bytes = CM_FILTER_THREAD_BYTES;
+constexpr int tile_rows = CM_FILTER_ROWS;
 
 /* Source rows that a thread has on their way at once. */
-constexpr int ahead = 4;
+constexpr int ahead = 6;
+static_assert(ahead % 2 == 0 && ahead <= CM_FILTER_SPARE_TAPS + 1, "weights are read in groups");
 
 /* Adds four bytes of two rows to four sums. The weights are the halves of `weights`. */
 CM_INLINE void accumulate_pair(int32_t *sum, uint32_t upper, uint32_t lower, uint32_t weights)
@@ -42,8 +44,8 @@ CM_INLINE void accumulate_rows(int64_t (&sum)[8], const uint4 *row, const int *w
         const uint32_t words[] = {row[r].x, row[r].y, row[r].z, row[r].w};
 #pragma unroll
         for (int i = 0; i < 8; i++)
-            sum[i] +=
-                (int64_t)weight[r] * (int)(i % 2 ? words[i / 2] >> 16 : words[i / 2] & 0xffff);
+            add_product(sum[i], weight[r],
+                        (int)(i % 2 ? words[i / 2] >> 16 : words[i / 2] & 0xffff));
     }
 }
 
@@ -58,191 +60,204 @@ CM_INLINE Middles<Sample> down(const CmFilterArgs &args, const CmFilterSource &s
                                const uint8_t *src, int y, int left)
 {
     constexpr int samples = bytes / sizeof(Sample);
-    const CmFilterAxis &rows = source.rows;
-    const int32_t *weights = cm_filter_table(&args, rows.weights) + y;
-    const uint32_t pitch = source.pitch;
-    const uint8_t *in = src + __ldg(cm_filter_table(&args, rows.starts) + y) * pitch + left;
+    const int taps = source.rows.taps;
+    const uint32_t pitch = source.pitch, weight_pitch = source.rows.outputs * sizeof(int32_t);
+    const int32_t *weights = cm_filter_table(&args, source.rows.weights) + y;
+    const uint8_t *in =
+        advance(src + left, __ldg(cm_filter_table(&args, source.rows.starts) + y), pitch);
     Sum<Sample> sum[samples] = {};
 
     if (left >= 0 && left + bytes <= source.row_bytes && pitch % bytes == 0) {
 #pragma unroll 1
-        for (int t = 0; t < rows.taps; t += ahead) {
-            uint4 row[ahead] = {};
-            int weight[ahead] = {};
+        for (int t = 0; t < taps; t += ahead) {
+            uint4 row[ahead];
+            int weight[ahead];
 #pragma unroll
             for (int i = 0; i < ahead; i++) {
-                if (t + i < rows.taps) {
-                    row[i] = __ldg(reinterpret_cast<const uint4 *>(in + (t + i) * pitch));
-                    weight[i] = __ldg(weights + (t + i) * rows.outputs);
-                }
+                row[i] = __ldg(
+                    reinterpret_cast<const uint4 *>(advance(in, min(t + i, taps - 1), pitch)));
+                weight[i] = __ldg(advance(weights, t + i, weight_pitch));
             }
 #pragma unroll
             for (int i = 0; i < ahead; i += 2)
-                if (t + i < rows.taps)
-                    accumulate_rows(sum, row + i, weight + i);
+                accumulate_rows(sum, row + i, weight + i);
         }
     } else {
-#pragma unroll 2
-        for (int t = 0; t < rows.taps; t++, in += pitch) {
-            const Sum<Sample> weight = __ldg(weights + t * rows.outputs);
+#pragma unroll 1
+        for (int t = 0; t < taps; t++, in += pitch) {
+            const int weight = __ldg(advance(weights, t, weight_pitch));
 #pragma unroll
             for (int i = 0; i < samples; i++)
                 if ((uint32_t)(left + i * (int)sizeof(Sample)) < (uint32_t)source.row_bytes)
-                    sum[i] += weight * (int)__ldg(reinterpret_cast<const Sample *>(in) + i);
+                    add_product(sum[i], weight, __ldg(reinterpret_cast<const Sample *>(in) + i));
         }
     }
 
     Middles<Sample> result;
 #pragma unroll
     for (int i = 0; i < samples; i++)
-        result.at[i] = (Middle<Sample>)middle(sum[i], rows.bits);
+        result.at[i] = (Middle<Sample>)middle(sum[i], source.rows.bits);
     return result;
 }
 
-/* The horizontal step of one pixel whose window starts at `window`. */
-template <int Channels, typename Value>
-CM_INLINE void across(const CmFilterAxis &columns, const int32_t *weights, const Value *window,
-                      float (*inputs)[CM_FILTER_TILE], int pixel)
-{
-    int64_t sum[Channels] = {};
-#pragma unroll 4
-    for (int t = 0; t < columns.taps; t++) {
-        const int weight = __ldg(weights + t * columns.outputs);
-#pragma unroll
-        for (int c = 0; c < Channels; c++)
-            sum[c] += (int64_t)weight * (int)window[t * Channels + c];
-    }
-#pragma unroll
-    for (int c = 0; c < Channels; c++)
-        inputs[c][pixel] = cm_filter_result(sum[c]);
-}
-
-/* A block's part of the output, and its shared memory. The threads are in `height` groups, one for
- * each row. */
+/* A block's part of the output, and its shared memory. */
 template <typename Sample> struct Tile {
-    const CmFilterArgs &args;
-    Middles<Sample> *middles; /* the group's */
-    float (*inputs)[CM_FILTER_TILE];
-    int left, width, y, first_pixel;
-    int member, group_size;
-    bool has_row;
+    static constexpr int size = sizeof(Sample);
 
-    __device__ const Middle<Sample> *values() const
+    const CmFilterArgs &args;
+    const CmFilterPass &pass;
+    const CmScaleFrame &frame;
+    Middles<Sample> (*middles)[CM_FILTER_THREADS];
+    float (*inputs)[tile_rows][CM_FILTER_THREADS];
+    int left, top, width, height;
+
+    __device__ const Middle<Sample> *values(int row) const
     {
-        return reinterpret_cast<const Middle<Sample> *>(middles);
+        return reinterpret_cast<const Middle<Sample> *>(middles[row]);
     }
 
-    /* Fills the group's memory from source byte `begin` on, up to `end`. */
-    __device__ void fill(const CmFilterSource &source, const uint8_t *src, int begin, int end) const
+    /* The vertical step of all rows, from source byte `begin` up to `end`. Rows below the picture
+     * repeat its last one. */
+    __device__ void fill(const CmFilterSource &source, int begin, int end) const
     {
-        if (has_row && begin + member * bytes < end)
-            middles[member] = down<Sample>(args, source, src, y, begin + member * bytes);
+        const int shift = __ffs(pass.row_threads) - 1,
+                  member = (int)threadIdx.x & (pass.row_threads - 1);
+        if (begin + member * bytes < end) {
+#pragma unroll 1
+            for (int r = (int)threadIdx.x >> shift; r < tile_rows; r += CM_FILTER_THREADS >> shift)
+                middles[r][member] = down<Sample>(args, source, frame.src[source.plane],
+                                                  top + min(r, height - 1), begin + member * bytes);
+        }
         __syncthreads();
     }
 
-    __device__ void filter(const CmFilterSource &source, const uint8_t *src) const
+    /* The horizontal step of the thread's column, whose window begins at sample `start` of the
+     * shared rows. All rows share the weights. */
+    template <int Channels>
+    __device__ void across(const CmFilterSource &source, int start, bool direct) const
     {
-        const CmFilterAxis &columns = source.columns;
-        const int32_t *starts = cm_filter_table(&args, columns.starts) + left;
-        const int32_t *weights = cm_filter_table(&args, columns.weights) + left;
-        const int step = source.channels * (int)sizeof(Sample);
-        const int first = __ldg(starts) * step,
-                  end = (__ldg(starts + width - 1) + columns.taps) * step;
-        const int begin = first - (int)((uintptr_t)(src + first) % bytes);
-        if (end - begin > group_size * bytes) {
-            filter_long_window(source, src, weights, begin, first, end);
-            return;
+        const int x = left + (int)threadIdx.x;
+        const int32_t *weights = cm_filter_table(&args, source.columns.weights) + x;
+        int64_t sum[tile_rows][Channels] = {};
+#pragma unroll 4
+        for (int t = 0; t < source.columns.taps; t++) {
+            const int weight = __ldg(advance(weights, t, source.columns.outputs * sizeof(int32_t)));
+#pragma unroll
+            for (int r = 0; r < tile_rows; r++)
+#pragma unroll
+                for (int c = 0; c < Channels; c++)
+                    add_product(sum[r][c], weight, values(r)[start + t * Channels + c]);
         }
 
-        fill(source, src, begin, end);
-        float (*to)[CM_FILTER_TILE] = inputs + source.first_input;
-        for (int x = member; has_row && x < width; x += group_size) {
-            const Middle<Sample> *window =
-                values() + (__ldg(starts + x) * step - begin) / (int)sizeof(Sample);
-            if (source.channels == 1)
-                across<1>(columns, weights + x, window, to, first_pixel + x);
-            else if (source.channels == 2)
-                across<2>(columns, weights + x, window, to, first_pixel + x);
-            else if (source.channels == 3)
-                across<3>(columns, weights + x, window, to, first_pixel + x);
-            else
-                across<4>(columns, weights + x, window, to, first_pixel + x);
+#pragma unroll
+        for (int r = 0; r < tile_rows; r++) {
+            float input[Channels];
+#pragma unroll
+            for (int c = 0; c < Channels; c++) {
+                input[c] = cm_filter_result(sum[r][c]);
+                if (!direct)
+                    inputs[source.first_input + c][r][threadIdx.x] = input[c];
+            }
+            if (direct && r < height)
+                store_direct<Sample, Channels>(args, pass, frame, x, top + r, input);
         }
     }
 
-    /* For a tile one pixel wide whose window does not fit at once. A thread takes each channel. */
-    __device__ void filter_long_window(const CmFilterSource &source, const uint8_t *src,
-                                       const int32_t *weights, int begin, int first, int end) const
+    /* Leaves the source's inputs in shared memory, or if `direct` may store the output at once.
+     * Returns whether it did that. */
+    __device__ bool filter(const CmFilterSource &source, bool direct) const
     {
-        const int step = source.channels * (int)sizeof(Sample), span = group_size * bytes;
-        const bool works = has_row && member < source.channels;
-        int at = first + member * (int)sizeof(Sample);
+        const int32_t *starts = cm_filter_table(&args, source.columns.starts) + left;
+        const int step = source.channels * size;
+        const int own = __ldg(starts + min((int)threadIdx.x, width - 1)) * step;
+        const int first = __ldg(starts) * step;
+        const int end = (__ldg(starts + width - 1) + source.columns.taps) * step;
+        const int begin = first - (int)((uintptr_t)(frame.src[source.plane] + first) % bytes);
+        if (end - begin > CM_FILTER_SPAN) {
+            filter_long_window(source, begin, first, end);
+            return false;
+        }
+
+        fill(source, begin, end);
+        if ((int)threadIdx.x < width)
+            with_channels(source.channels, [&](auto channels) {
+                across<channels.value>(source, (own - begin) / size, direct);
+            });
+        return direct;
+    }
+
+    /* For a tile one pixel wide whose window does not fit at once. A thread takes each channel of
+     * each row. */
+    __device__ void filter_long_window(const CmFilterSource &source, int begin, int first,
+                                       int end) const
+    {
+        const int row = (int)threadIdx.x % tile_rows, channel = (int)threadIdx.x / tile_rows;
+        const bool works = channel < source.channels;
+        const int32_t *weight = cm_filter_table(&args, source.columns.weights) + left;
+        int at = first + channel * size;
         int64_t sum = 0;
 #pragma unroll 1
-        for (; begin < end; begin += span) {
-            fill(source, src, begin, end);
-            for (; works && at < min(begin + span, end);
-                 at += step, weights += source.columns.outputs)
-                sum += (int64_t)__ldg(weights) * values()[(at - begin) / (int)sizeof(Sample)];
+        for (; begin < end; begin += CM_FILTER_SPAN) {
+            fill(source, begin, end);
+#pragma unroll 1
+            for (; works && at < min(begin + CM_FILTER_SPAN, end); at += source.channels * size) {
+                add_product(sum, __ldg(weight), values(row)[(at - begin) / size]);
+                weight += source.columns.outputs;
+            }
             __syncthreads();
         }
         if (works)
-            inputs[source.first_input + member][first_pixel] = cm_filter_result(sum);
-        __syncthreads();
+            inputs[source.first_input + channel][row][0] = cm_filter_result(sum);
     }
 };
 
 template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
 {
-    __shared__ Middles<Sample> middles[CM_FILTER_THREADS];
-    __shared__ float inputs[4][CM_FILTER_TILE];
+    __shared__ Middles<Sample> middles[tile_rows][CM_FILTER_THREADS];
+    __shared__ float inputs[4][tile_rows][CM_FILTER_THREADS];
 
     const CmFilterPass &pass = pass_of_block(args);
     const CmScaleFrame &frame = args.frame[blockIdx.z];
     const int left = (int)blockIdx.x * pass.tile_width;
+    const int top = ((int)blockIdx.y - pass.first_block_row) * tile_rows;
     if (left >= pass.width)
         return;
-    const int group_size = CM_FILTER_THREADS >> (__ffs(pass.tile_height) - 1);
-    const int member = (int)threadIdx.x & (group_size - 1);
-    const int group = (int)threadIdx.x >> (__ffs(group_size) - 1);
-    const int y = ((int)blockIdx.y - pass.first_block_row) * pass.tile_height + group;
     const Tile<Sample> tile = {args,
-                               middles + group * group_size,
+                               pass,
+                               frame,
+                               middles,
                                inputs,
                                left,
+                               top,
                                min(pass.tile_width, pass.width - left),
-                               y,
-                               group * pass.tile_width,
-                               member,
-                               group_size,
-                               y < pass.height};
+                               min(tile_rows, pass.height - top)};
 
 #pragma unroll 1
     for (int s = 0; s < pass.n_sources; s++) {
-        if (s > 0)
-            __syncthreads();
-        tile.filter(pass.source[s], frame.src[pass.source[s].plane]);
+        if (tile.filter(pass.source[s], is_direct<Sample>(pass, frame)))
+            return;
+        __syncthreads();
     }
 
-    /* Each thread finds the inputs that it wrote itself. */
-    for (int x = member; tile.has_row && x < tile.width; x += group_size) {
+#pragma unroll 1
+    for (int r = 0; r < tile.height && (int)threadIdx.x < tile.width; r++) {
         float input[4];
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            input[i] = i < pass.n_inputs ? inputs[i][tile.first_pixel + x] : 0;
-        cm_filter_store(&args, &pass, &frame, left + x, y, input);
+            input[i] = i < pass.n_inputs ? inputs[i][r][threadIdx.x] : 0;
+        cm_filter_store(&args, &pass, &frame, left + (int)threadIdx.x, top + r, input);
     }
 }
 
 } // namespace filter
 
-extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 4)
+extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 8)
     scale_filter(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint8_t>(args);
 }
 
-extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 4)
+extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 7)
     scale_filter_deep(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint16_t>(args);

@@ -11,11 +11,15 @@
 
 #include <math.h>
 
-/* scale_filter: a block makes a tile of at most CM_FILTER_TILE pixels, and each thread reads 16
- * bytes of a source row at a time. */
-#define CM_FILTER_THREADS 256
+/* scale_filter: a block makes a few rows of a tile that has at most a pixel for each thread. A
+ * thread reads 16 bytes of several source rows at a time. */
+#define CM_FILTER_THREADS 128
+#define CM_FILTER_ROWS 4
 #define CM_FILTER_THREAD_BYTES 16
-#define CM_FILTER_TILE 1024
+#define CM_FILTER_SPAN (CM_FILTER_THREADS * CM_FILTER_THREAD_BYTES)
+
+/* A table of weights goes on with zeros for this many taps, so that kernels can read in groups. */
+#define CM_FILTER_SPARE_TAPS 7
 
 /* scale_gather: a thread makes a pixel, from at most this many taps each way. */
 #define CM_GATHER_TAPS 4
@@ -53,7 +57,11 @@ typedef struct {
     int width, height;
     CmRect hole; /* scale_gather leaves this part alone */
     int first_block_row;
-    int tile_width, tile_height; /* scale_filter; the height is a power of two */
+    int tile_width, tile_height;
+    int row_threads; /* scale_filter: those that share a row in the vertical step; 32, 64 or 128 */
+    /* The one source's channels go unmixed to the same places in one plane, all by output[0]'s
+     * constant and by `direct_weight`. 0 where that is not so. */
+    float direct_weight;
     int n_sources, n_inputs, n_outputs;
     CmFilterSource source[3];
     CmFilterOutput output[4];
@@ -94,6 +102,11 @@ CM_INLINE float cm_filter_result(int64_t sum)
                         (CM_FILTER_WEIGHT_BITS + CM_FILTER_MIDDLE_BITS - CM_FILTER_RESULT_BITS));
 }
 
+CM_INLINE int cm_filter_sample(const CmFilterArgs *args, float level)
+{
+    return cm_clamp((int)level, 0, args->dst_max) << args->dst_shift;
+}
+
 /* Applies the matrix and writes pixel (x, y). Inputs that the pass does not have are 0. */
 CM_INLINE void cm_filter_store(const CmFilterArgs *args, const CmFilterPass *pass,
                                const CmScaleFrame *frame, int x, int y, const float input[4])
@@ -107,7 +120,7 @@ CM_INLINE void cm_filter_store(const CmFilterArgs *args, const CmFilterPass *pas
             level += output->weight[i] * input[i];
         const uint32_t offset = (uint32_t)y * output->pitch + x * output->step + output->offset;
         cm_store_sample(frame->dst[output->plane] + offset, args->dst_bytes,
-                        cm_clamp((int)level, 0, args->dst_max) << args->dst_shift);
+                        cm_filter_sample(args, level));
     }
 }
 

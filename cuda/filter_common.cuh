@@ -2,6 +2,7 @@
 /* What scale_filter and scale_gather share. */
 #pragma once
 
+#include "address.cuh"
 #include "filter_args.h"
 
 /* The types of a vertical sum, and of its value with CM_FILTER_MIDDLE_BITS. */
@@ -18,6 +19,17 @@ template <> struct Widths<uint16_t> {
 template <typename Sample> using Sum = typename Widths<Sample>::Sum;
 template <typename Sample> using Middle = typename Widths<Sample>::Middle;
 
+CM_INLINE void add_product(int32_t &sum, int a, int b)
+{
+    sum += a * b;
+}
+
+/* One instruction, which the compiler does not always find. */
+CM_INLINE void add_product(int64_t &sum, int a, int b)
+{
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
+}
+
 CM_INLINE int middle(int32_t sum, int bits)
 {
     return cm_filter_middle(sum, bits);
@@ -31,4 +43,55 @@ CM_INLINE int middle(int64_t sum, int bits)
 CM_INLINE const CmFilterPass &pass_of_block(const CmFilterArgs &args)
 {
     return args.pass[args.n_passes > 1 && (int)blockIdx.y >= args.pass[1].first_block_row];
+}
+
+/* A pixel that is loaded or stored at once, where its size is a power of two. */
+template <typename Sample, int Channels>
+struct alignas(Channels == 3 ? sizeof(Sample) : Channels * sizeof(Sample)) Packed {
+    Sample at[Channels];
+};
+
+/* Whether the pass is direct, and its pixels are aligned for Packed. */
+template <typename Sample>
+CM_INLINE bool is_direct(const CmFilterPass &pass, const CmScaleFrame &frame)
+{
+    const CmFilterSource &source = pass.source[0];
+    const CmFilterOutput &output = pass.output[0];
+    const uint32_t bits = (uint32_t)(uintptr_t)frame.src[source.plane] |
+                          (uint32_t)(uintptr_t)frame.dst[output.plane] | source.pitch |
+                          output.pitch;
+    return pass.direct_weight != 0 &&
+           (source.channels == 3 || (bits & (source.channels * sizeof(Sample) - 1)) == 0);
+}
+
+/* What cm_filter_store() comes to in a direct pass. */
+template <typename Sample, int Channels>
+CM_INLINE void store_direct(const CmFilterArgs &args, const CmFilterPass &pass,
+                            const CmScaleFrame &frame, int x, int y, const float *input)
+{
+    const CmFilterOutput &output = pass.output[0];
+    Packed<Sample, Channels> pixel;
+#pragma unroll
+    for (int c = 0; c < Channels; c++)
+        pixel.at[c] =
+            (Sample)cm_filter_sample(&args, output.constant + pass.direct_weight * input[c]);
+    reinterpret_cast<Packed<Sample, Channels> *>(
+        advance(frame.dst[output.plane], y, output.pitch))[x] = pixel;
+}
+
+/* Calls `function` with the number of channels as a type. */
+template <int N> struct Count {
+    static constexpr int value = N;
+};
+
+template <typename Function> CM_INLINE void with_channels(int channels, Function function)
+{
+    if (channels == 1)
+        function(Count<1>());
+    else if (channels == 2)
+        function(Count<2>());
+    else if (channels == 3)
+        function(Count<3>());
+    else
+        function(Count<4>());
 }

@@ -3,9 +3,6 @@
 
 #include <stdlib.h>
 
-/* A tile is as wide as this many windows if it can be, as neighbouring tiles both read one. */
-#define WINDOWS_IN_SPAN 8
-
 /* The axes whose tables exist. Planes of one size share them. */
 typedef struct {
     int count;
@@ -84,9 +81,9 @@ static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights,
     while (short_weights && windows.largest * (1 << planned->bits) > INT16_MAX - 1)
         planned->bits--;
     const size_t row = outputs * sizeof(int32_t);
-    const bool added =
-        cm_tables_add(planner->tables, row, &planned->starts, planner->error) &&
-        cm_tables_add(planner->tables, row * windows.taps, &planned->weights, planner->error);
+    const bool added = cm_tables_add(planner->tables, row, &planned->starts, planner->error) &&
+                       cm_tables_add(planner->tables, row * (windows.taps + CM_FILTER_SPARE_TAPS),
+                                     &planned->weights, planner->error);
     if (added)
         write_tables(axis, &windows, planned, planner->tables->data);
     free(windows.weights);
@@ -176,55 +173,62 @@ static bool add_source(Planner *planner, CmFilterPass *pass, int first_output, i
            plan_axis(planner, cm_job_axis(job, from, to, false), bytes == 1, &source->rows);
 }
 
-static bool gather_suits(const CmFilterArgs *args)
+static float direct_weight(const CmFilterArgs *args, const CmFilterPass *pass)
 {
-    for (const CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++)
-        for (int s = 0; s < pass->n_sources; s++)
-            if (cm_max(pass->source[s].columns.taps, pass->source[s].rows.taps) > CM_GATHER_TAPS)
-                return false;
-    return true;
+    const CmFilterOutput *first = &pass->output[0];
+    if (pass->n_sources != 1 || pass->n_outputs != pass->n_inputs ||
+        args->src_bytes != args->dst_bytes)
+        return 0;
+    const float weight = first->weight[first->offset / args->dst_bytes % 4];
+    for (const CmFilterOutput *output = first; output < first + pass->n_outputs; output++) {
+        if (output->plane != first->plane || output->step != pass->n_inputs * args->dst_bytes ||
+            output->constant != first->constant)
+            return 0;
+        for (int i = 0; i < 4; i++)
+            if (output->weight[i] != (i * args->dst_bytes == output->offset ? weight : 0))
+                return 0;
+    }
+    return weight;
 }
 
-/* Whether each tile of `width` outputs finds its source within `span` bytes, from an aligned start.
- */
-static bool tiles_fit(const CmFilterPass *pass, const CmTables *tables, int bytes, int width,
-                      int span)
+static int longest_window(const CmFilterArgs *args)
 {
+    int taps = 0;
+    for (const CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++)
+        for (int s = 0; s < pass->n_sources; s++)
+            taps = cm_max(taps, cm_max(pass->source[s].columns.taps, pass->source[s].rows.taps));
+    return taps;
+}
+
+/* The most bytes of a source row that a tile of `width` outputs reads, from an aligned start. */
+static int widest_span(const CmFilterPass *pass, const CmTables *tables, int bytes, int width)
+{
+    int span = 0;
     for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
          source++) {
         const int32_t *starts = (const int32_t *)(tables->data + source->columns.starts);
-        const int step = source->channels * bytes;
         for (int left = 0; left < pass->width; left += width) {
             const int end = starts[cm_min(left + width, pass->width) - 1] + source->columns.taps;
-            if ((end - starts[left]) * step + CM_FILTER_THREAD_BYTES - 1 > span)
-                return false;
+            span = cm_max(span, (end - starts[left]) * source->channels * bytes);
         }
     }
-    return true;
+    return span + CM_FILTER_THREAD_BYTES - 1;
 }
 
 static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
 {
-    int window = 1, row = 1;
-    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
-         source++) {
-        window = cm_max(window, source->columns.taps * source->channels * bytes);
-        row = cm_max(row, source->row_bytes);
-    }
-
-    const int all_bytes = CM_FILTER_THREADS * CM_FILTER_THREAD_BYTES;
-    pass->tile_height = CM_FILTER_THREADS / 32;
-    while (pass->tile_height > 1 && all_bytes / pass->tile_height < WINDOWS_IN_SPAN * window)
-        pass->tile_height /= 2;
-
     /* A width of 1 always works: the kernel then takes a longer window in several rounds. */
-    const int span = all_bytes / pass->tile_height;
-    int width =
-        cm_clamp((int)((int64_t)span * pass->width / row), 1, CM_FILTER_TILE / pass->tile_height);
-    while (width > 1 && !tiles_fit(pass, tables, bytes, width, span))
+    int width = CM_FILTER_THREADS;
+    while (width > 1 && widest_span(pass, tables, bytes, width) > CM_FILTER_SPAN)
         width--;
     const int even = cm_div_up(pass->width, cm_div_up(pass->width, width));
-    pass->tile_width = tiles_fit(pass, tables, bytes, even, span) ? even : width;
+    pass->tile_width = widest_span(pass, tables, bytes, even) <= CM_FILTER_SPAN ? even : width;
+    pass->tile_height = CM_FILTER_ROWS;
+
+    const int span = widest_span(pass, tables, bytes, pass->tile_width);
+    pass->row_threads = CM_FILTER_THREADS;
+    while (pass->row_threads > 32 && span <= pass->row_threads / 2 * CM_FILTER_THREAD_BYTES)
+        pass->row_threads /= 2;
 }
 
 /* The passes lie below one another in the grid. */
@@ -245,8 +249,10 @@ static CmLaunch lay_out_gather(CmFilterArgs *args)
         args->pass[p].tile_width = CM_GATHER_BLOCK_X;
         args->pass[p].tile_height = CM_GATHER_BLOCK_Y;
     }
-    return lay_out_grid(args,
-                        args->src_bytes == 1 ? CM_KERNEL_scale_gather : CM_KERNEL_scale_gather_deep,
+    static const CmKernelId kernels[2][2] = {
+        {CM_KERNEL_scale_gather2, CM_KERNEL_scale_gather2_deep},
+        {CM_KERNEL_scale_gather4, CM_KERNEL_scale_gather4_deep}};
+    return lay_out_grid(args, kernels[longest_window(args) > 2][args->src_bytes - 1],
                         CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
 }
 
@@ -268,9 +274,10 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
             if (needs_plane(pass, p, in, plane, &matrix) &&
                 !add_source(&planner, pass, p, plane, &matrix))
                 return false;
+        pass->direct_weight = direct_weight(args, pass);
     }
 
-    if (gather_suits(args)) {
+    if (longest_window(args) <= CM_GATHER_TAPS) {
         *launch = lay_out_gather(args);
         return true;
     }

@@ -10,42 +10,56 @@ namespace gather
 
 /* Taps past the end of a shorter window read its last sample again, at weight 0. */
 template <int Taps> struct Window {
-    uint32_t offset[Taps];
+    uint32_t at[Taps];
     int weight[Taps];
 
-    __device__ Window(const CmFilterArgs &args, const CmFilterAxis &axis, int index, uint32_t step)
+    __device__ Window(const CmFilterArgs &args, const CmFilterAxis &axis, int index)
     {
         const int start = __ldg(cm_filter_table(&args, axis.starts) + index);
         const int32_t *weights = cm_filter_table(&args, axis.weights) + index;
 #pragma unroll
         for (int t = 0; t < Taps; t++) {
-            offset[t] = (start + min(t, axis.taps - 1)) * step;
-            weight[t] = t < axis.taps ? __ldg(weights + t * axis.outputs) : 0;
+            at[t] = start + min(t, axis.taps - 1);
+            weight[t] = Taps == 1 ? 1 << axis.bits : __ldg(advance(weights, axis.outputs, t * 4));
         }
     }
 };
 
-template <typename Sample, int Taps, int Channels>
+template <typename Sample, int Channels, bool Aligned>
+CM_INLINE Packed<Sample, Channels> load(const uint8_t *address)
+{
+    Packed<Sample, Channels> pixel;
+    if constexpr (Aligned) {
+        pixel = *reinterpret_cast<const Packed<Sample, Channels> *>(address);
+    } else {
+#pragma unroll
+        for (int c = 0; c < Channels; c++)
+            pixel.at[c] = reinterpret_cast<const Sample *>(address)[c];
+    }
+    return pixel;
+}
+
+template <typename Sample, int Taps, int Channels, bool Aligned>
 CM_INLINE void read(const CmFilterArgs &args, const CmFilterSource &source, const uint8_t *src,
                     int x, int y, float (&value)[4])
 {
-    const Window<Taps> columns(args, source.columns, x, Channels * sizeof(Sample));
-    const Window<Taps> rows(args, source.rows, y, source.pitch);
+    const Window<Taps> columns(args, source.columns, x), rows(args, source.rows, y);
     int64_t sum[Channels] = {};
 #pragma unroll
     for (int i = 0; i < Taps; i++) {
+        const uint8_t *column = advance(src, columns.at[i], Channels * sizeof(Sample));
         Sum<Sample> down[Channels] = {};
 #pragma unroll
         for (int j = 0; j < Taps; j++) {
-            const Sample *pixel =
-                reinterpret_cast<const Sample *>(src + (rows.offset[j] + columns.offset[i]));
+            const auto pixel =
+                load<Sample, Channels, Aligned>(advance(column, rows.at[j], source.pitch));
 #pragma unroll
             for (int c = 0; c < Channels; c++)
-                down[c] += (Sum<Sample>)rows.weight[j] * (int)__ldg(pixel + c);
+                add_product(down[c], rows.weight[j], pixel.at[c]);
         }
 #pragma unroll
         for (int c = 0; c < Channels; c++)
-            sum[c] += (int64_t)columns.weight[i] * middle(down[c], source.rows.bits);
+            add_product(sum[c], columns.weight[i], middle(down[c], source.rows.bits));
     }
 #pragma unroll
     for (int c = 0; c < Channels; c++)
@@ -53,60 +67,68 @@ CM_INLINE void read(const CmFilterArgs &args, const CmFilterSource &source, cons
 }
 
 template <typename Sample, int Taps>
-CM_INLINE void read_any(const CmFilterArgs &args, const CmFilterSource &source, const uint8_t *src,
-                        int x, int y, float (&value)[4])
+CM_INLINE void convert_pixel(const CmFilterArgs &args, const CmFilterPass &pass,
+                             const CmScaleFrame &frame, int x, int y)
 {
-    if (source.channels == 1)
-        read<Sample, Taps, 1>(args, source, src, x, y, value);
-    else if (source.channels == 2)
-        read<Sample, Taps, 2>(args, source, src, x, y, value);
-    else if (source.channels == 3)
-        read<Sample, Taps, 3>(args, source, src, x, y, value);
-    else
-        read<Sample, Taps, 4>(args, source, src, x, y, value);
-}
-
-template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
-{
-    const CmFilterPass &pass = pass_of_block(args);
-    const CmScaleFrame &frame = args.frame[blockIdx.z];
-    const int x = (int)(blockIdx.x * CM_GATHER_BLOCK_X + threadIdx.x);
-    const int y = (int)((blockIdx.y - pass.first_block_row) * CM_GATHER_BLOCK_Y + threadIdx.y);
-    if (x >= pass.width || y >= pass.height || cm_rect_contains(&pass.hole, x, y))
-        return;
-
     /* Only the last source has more than one channel. It comes first, and each further one pushes
      * the inputs up a place, which keeps all indices constant. */
     float input[4] = {};
 #pragma unroll 1
     for (int s = pass.n_sources - 1; s >= 0; s--) {
         const CmFilterSource &source = pass.source[s];
-        const uint8_t *src = frame.src[source.plane];
         input[2] = input[1];
         input[1] = input[0];
-        const int taps = max(source.columns.taps, source.rows.taps);
-        if (taps == 1)
-            read_any<Sample, 1>(args, source, src, x, y, input);
-        else if (taps == 2)
-            read_any<Sample, 2>(args, source, src, x, y, input);
-        else if (taps == 3)
-            read_any<Sample, 3>(args, source, src, x, y, input);
-        else
-            read_any<Sample, CM_GATHER_TAPS>(args, source, src, x, y, input);
+        with_channels(source.channels, [&](auto channels) {
+            read<Sample, Taps, channels.value, false>(args, source, frame.src[source.plane], x, y,
+                                                      input);
+        });
     }
     cm_filter_store(&args, &pass, &frame, x, y, input);
 }
 
+template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args)
+{
+    const CmFilterPass &pass = pass_of_block(args);
+    const CmScaleFrame &frame = args.frame[blockIdx.z];
+    const int x = (int)(blockIdx.x * CM_GATHER_BLOCK_X + threadIdx.x);
+    const int y = (int)((blockIdx.y - pass.first_block_row) * CM_GATHER_BLOCK_Y + threadIdx.y);
+    const bool inside = x < pass.width && y < pass.height;
+    if (!is_direct<Sample>(pass, frame)) {
+        if (inside && !cm_rect_contains(&pass.hole, x, y))
+            convert_pixel<Sample, Taps>(args, pass, frame, x, y);
+        return;
+    }
+
+    const CmFilterSource &source = pass.source[0];
+    with_channels(source.channels, [&](auto channels) {
+        if (!inside)
+            return;
+        float input[4];
+        const uint8_t *src = frame.src[source.plane];
+        if (max(source.columns.taps, source.rows.taps) < Taps)
+            read<Sample, Taps - 1, channels.value, true>(args, source, src, x, y, input);
+        else
+            read<Sample, Taps, channels.value, true>(args, source, src, x, y, input);
+        store_direct<Sample, channels.value>(args, pass, frame, x, y, input);
+    });
+}
+
 } // namespace gather
 
-extern "C" __global__ void __launch_bounds__(CM_GATHER_BLOCK_X *CM_GATHER_BLOCK_Y, 8)
-    scale_gather(const __grid_constant__ CmFilterArgs args)
-{
-    gather::run<uint8_t>(args);
-}
+#define CM_GATHER_KERNEL(name, sample, taps, blocks)                                               \
+    extern "C" __global__ void __launch_bounds__(CM_GATHER_BLOCK_X *CM_GATHER_BLOCK_Y, blocks)     \
+        name(const __grid_constant__ CmFilterArgs args)                                            \
+    {                                                                                              \
+        gather::run<sample, taps>(args);                                                           \
+    }
 
-extern "C" __global__ void __launch_bounds__(CM_GATHER_BLOCK_X *CM_GATHER_BLOCK_Y, 8)
-    scale_gather_deep(const __grid_constant__ CmFilterArgs args)
-{
-    gather::run<uint16_t>(args);
-}
+/* With two taps the kernel needs few registers, and latency hides behind more threads. */
+#if __CUDA_ARCH__ == 750
+#define CM_GATHER2_BLOCKS 8
+#else
+#define CM_GATHER2_BLOCKS 12
+#endif
+CM_GATHER_KERNEL(scale_gather2, uint8_t, 2, CM_GATHER2_BLOCKS)
+CM_GATHER_KERNEL(scale_gather2_deep, uint16_t, 2, CM_GATHER2_BLOCKS)
+CM_GATHER_KERNEL(scale_gather4, uint8_t, CM_GATHER_TAPS, 8)
+CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, 8)

@@ -9,8 +9,11 @@ typedef void CmTwin(const void *args, int part, int parts);
 /* X(name of the __global__ function, its twin, its argument) */
 #define CM_KERNELS(X)                                                                              \
     X(scale_linear, cm_linear_twin, CmLinearArgs)                                                  \
-    X(scale_gather, cm_filter_twin, CmFilterArgs)                                                  \
-    X(scale_gather_deep, cm_filter_twin, CmFilterArgs)                                             \
+    X(scale_linear_sparse, cm_linear_twin, CmLinearArgs)                                           \
+    X(scale_gather2, cm_filter_twin, CmFilterArgs)                                                 \
+    X(scale_gather2_deep, cm_filter_twin, CmFilterArgs)                                            \
+    X(scale_gather4, cm_filter_twin, CmFilterArgs)                                                 \
+    X(scale_gather4_deep, cm_filter_twin, CmFilterArgs)                                            \
     X(scale_filter, cm_filter_twin, CmFilterArgs)                                                  \
     X(scale_filter_deep, cm_filter_twin, CmFilterArgs)                                             \
     X(mog2_gray, cm_mog2_twin, CmMog2Args)                                                         \

@@ -5,13 +5,17 @@
 #include "scale_frame.h"
 
 /* A thread makes 4 bytes of each row in a strip. */
-#define CM_LINEAR_THREADS 64
+#define CM_LINEAR_THREADS 128
 #define CM_LINEAR_THREAD_BYTES 4
 #define CM_LINEAR_ONE 2048
 
 /* The most source rows and output rows of a strip. */
 #define CM_LINEAR_SLOTS 8
 #define CM_LINEAR_STRIP_ROWS 32
+
+/* When shrinking, output rows share no source rows, and more threads are better than longer ones.
+ */
+#define CM_LINEAR_SPARSE_SLOTS 2
 
 /* Two source rows, or two bytes of a row, and their weights out of CM_LINEAR_ONE. */
 typedef struct {

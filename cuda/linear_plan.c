@@ -41,7 +41,7 @@ static bool add_rows(CmTables *tables, const CmAxis *axis, CmLinearPlane *plane,
 }
 
 /* Takes as many output rows from `top` on as the slots can feed. */
-static CmLinearStrip strip_from(const CmLinearTap *rows, int top, int height)
+static CmLinearStrip strip_from(const CmLinearTap *rows, int top, int height, int slots)
 {
     CmLinearStrip strip = {.top = top};
     int used = 0, slot = 0; /* the slots that are filled, and the latest row's first */
@@ -54,7 +54,7 @@ static CmLinearStrip strip_from(const CmLinearTap *rows, int top, int height)
         const int next = same_pair                                      ? slot
                          : used > 0 && strip.row[used - 1] == tap.first ? used - 1
                                                                         : used;
-        if (next + needs > CM_LINEAR_SLOTS)
+        if (next + needs > slots)
             break;
         slot = next;
         strip.row[slot] = tap.first;
@@ -71,7 +71,7 @@ static CmLinearStrip strip_from(const CmLinearTap *rows, int top, int height)
 }
 
 /* Returns how many there are, or 0. */
-static int add_strips(CmTables *tables, CmLinearArgs *args, CmError *error)
+static int add_strips(CmTables *tables, CmLinearArgs *args, int slots, CmError *error)
 {
     int count = 0;
     args->strips = (uint32_t)tables->used;
@@ -82,8 +82,8 @@ static int add_strips(CmTables *tables, CmLinearArgs *args, CmError *error)
             CmLinearStrip *strip = cm_tables_add(tables, sizeof *strip, &offset, error);
             if (!strip)
                 return 0;
-            *strip =
-                strip_from((const CmLinearTap *)(tables->data + plane->rows), top, plane->height);
+            *strip = strip_from((const CmLinearTap *)(tables->data + plane->rows), top,
+                                plane->height, slots);
             top += strip->end[CM_LINEAR_SLOTS - 1];
         }
     }
@@ -113,10 +113,12 @@ bool cm_linear_plan(const CmScaleJob *job, CmTables *tables, CmLinearArgs *args,
         widest = cm_max(widest, to.row_bytes);
     }
 
+    const bool sparse = job->out.height < job->in.height;
     *launch = (CmLaunch){
-        .kernel = CM_KERNEL_scale_linear,
+        .kernel = sparse ? CM_KERNEL_scale_linear_sparse : CM_KERNEL_scale_linear,
         .grid = {cm_div_up(widest, CM_LINEAR_THREADS * CM_LINEAR_THREAD_BYTES),
-                 add_strips(tables, args, error)},
+                 add_strips(tables, args, sparse ? CM_LINEAR_SPARSE_SLOTS : CM_LINEAR_SLOTS,
+                            error)},
         .block = {CM_LINEAR_THREADS, 1},
     };
     return launch->grid[1] > 0;

@@ -20,6 +20,11 @@ constexpr int block_threads = lanes * CM_MOG2_BLOCK_Y;
 /* Stands for a CmMog2Reader and a depth that are only known at run time. */
 constexpr int any_reader = -1;
 
+CM_INLINE void prefetch(const void *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 /* Where one pixel is in each frame. */
 template <int Reader> struct Source {
     static constexpr int components = Reader == CM_MOG2_READ_GRAY ? 1 : 3;
@@ -94,6 +99,16 @@ CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&s
         source[r].locate(args, column, y);
         source[r].load(args, args.frame[0]);
         finished[r] = true;
+    }
+
+    /* The second step will want these, and would otherwise wait for memory a second time. */
+#pragma unroll
+    for (int r = 0; r < rows; r++) {
+        const int count = state[r] & CM_MOG2_COUNT_MASK;
+#pragma unroll 1
+        for (int i = 0; i < (count > 1 ? count : 0); i++)
+            prefetch(cm_mog2_weight(&args.model, i,
+                                    min(top + r, args.height - 1) * args.model.pitch + column));
     }
 
 #pragma unroll 1
@@ -197,9 +212,9 @@ template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
 
 } // namespace mog2
 
-/* 1024 threads on a multiprocessor leave each 64 registers. */
+/* 768 threads on a multiprocessor leave each 80 registers; with fewer the model spills. */
 #define CM_MOG2_KERNEL(name, channels, modes, reader)                                              \
-    extern "C" __global__ void __launch_bounds__(mog2::block_threads, 1024 / mog2::block_threads)  \
+    extern "C" __global__ void __launch_bounds__(mog2::block_threads, 768 / mog2::block_threads)   \
         name(const __grid_constant__ CmMog2Args args)                                              \
     {                                                                                              \
         mog2::run<channels, modes, reader>(args);                                                  \

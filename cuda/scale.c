@@ -183,7 +183,7 @@ bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst,
         if (scaler->border_launch.grid[0] > 0 &&
             !launch_filter(scaler, true, src, dst, length, error))
             return false;
-        if (!(scaler->picture_launch.kernel == CM_KERNEL_scale_linear
+        if (!(cm_kernels[scaler->picture_launch.kernel].twin == cm_linear_twin
                   ? launch_linear(scaler, src, dst, length, error)
                   : launch_filter(scaler, false, src, dst, length, error)))
             return false;
