@@ -49,6 +49,10 @@ typedef struct {
     /* Maps the job's buffers, sets `src` and `dst`, and starts any upload. */
     bool (*accept)(GstCmBackend *backend, GstCmJob *job, CmError *error);
 
+    /* For long launches that get cheaper with more frames: gets the right to begin one, on a device
+     * that other elements share. A turn that was `taken` has to be followed by begin(). */
+    bool (*take_turn)(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error);
+
     /* Starts a batch without waiting for it. */
     bool (*begin)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
 

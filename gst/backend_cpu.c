@@ -49,6 +49,13 @@ static bool cpu_accept(GstCmBackend *backend, GstCmJob *job, CmError *error)
                            &job->output_frame, &job->dst, error);
 }
 
+/* The cores take jobs in turn by themselves. */
+static bool cpu_take_turn(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error)
+{
+    *taken = true;
+    return true;
+}
+
 /* The work is left to finish(). Done here, it would hold up the frames of the batch before. */
 static bool cpu_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
@@ -88,6 +95,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
         .new_input_pool = cpu_new_input_pool,
         .new_output_pool = cpu_new_output_pool,
         .accept = cpu_accept,
+        .take_turn = cpu_take_turn,
         .begin = cpu_begin,
         .finish = cpu_finish,
         .quiesce = do_nothing,

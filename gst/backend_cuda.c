@@ -4,6 +4,7 @@
  * frame before the GPU has finished it. */
 #include "backend_cuda.h"
 
+#include "cudagate.h"
 #include "cudatrace.h"
 
 #include <string.h>
@@ -19,6 +20,8 @@ typedef struct {
     GstCmConsumer consumer;     /* of output in CUDA memory */
     CUevent handover;           /* recorded on one stream and at once waited for by another */
     size_t pool_bytes;
+    GstCmGate *gate;
+    bool in_gate;
 } CudaBackend;
 
 /* A job's own memory is made when it first needs it, and then kept. */
@@ -77,18 +80,10 @@ static bool new_shared_stream(CudaBackend *self, GstCudaStream **stream, CmError
                "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
 }
 
-/* A thread that waits for one of these sleeps; by default it would spin. */
-static bool record(CUevent *event, CUstream stream, CmError *error)
-{
-    return (*event ||
-            CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
-           CM_CU(error, EventRecord, *event, stream);
-}
-
 /* Makes what is queued on `later` from now on wait for what is on `earlier` so far. */
 static bool order(CudaBackend *self, CUstream earlier, CUstream later, CmError *error)
 {
-    return record(&self->handover, earlier, error) &&
+    return gst_cm_record(&self->handover, earlier, error) &&
            CM_CU(error, StreamWaitEvent, later, self->handover, 0);
 }
 
@@ -230,7 +225,7 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
     const bool accepted =
         (gst_cm_cuda_context_of(base_job->input) ? accept_cuda_input(self, job, error)
                                                  : accept_host_input(self, job, error)) &&
-        (!job->input_stream || record(&job->input_ready, job->input_stream, error)) &&
+        (!job->input_stream || gst_cm_record(&job->input_ready, job->input_stream, error)) &&
         accept_output(self, job, error);
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
@@ -281,7 +276,7 @@ static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
     const GstCmPort *out = self->parent.out;
     CudaJob *last = last_job(batch);
     if (out->cuda)
-        return record(&last->done, self->work, error);
+        return gst_cm_record(&last->done, self->work, error);
 
     if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error) ||
         !gst_cm_timer_start(&last->download_timer, last->kernel_timer.running, self->download,
@@ -294,16 +289,38 @@ static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
     gst_cm_stats_add(self->parent.stats, GST_CM_STAT_BYTES_TO_HOST,
                      batch->count * cm_picture_bytes(&out->layout));
     return gst_cm_timer_stop(&last->download_timer, self->download, error) &&
-           record(&last->done, self->download, error);
+           gst_cm_record(&last->done, self->download, error);
+}
+
+static bool cuda_take_turn(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error)
+{
+    CudaBackend *self = (CudaBackend *)backend;
+    if (!begin_step(self, "queue", error))
+        return false;
+    const bool ok = gst_cm_gate_enter(self->gate, may_wait, &self->in_gate, error);
+    end_step(self);
+    *taken = self->in_gate;
+    return ok;
+}
+
+/* Also after a failure, whose error it then keeps. */
+static bool end_turn(CudaBackend *self, bool ok, CmError *error)
+{
+    CmError later;
+    if (self->in_gate)
+        ok = gst_cm_gate_leave(self->gate, self->work, ok ? error : &later) && ok;
+    self->in_gate = false;
+    return ok;
 }
 
 static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
     CudaBackend *self = (CudaBackend *)backend;
     if (!begin_step(self, "launch", error))
-        return false;
-    const bool begun = wait_for_inputs(self, batch, error) && wait_for_readers(self, error) &&
-                       run_kernels(self, batch, error) && deliver(self, batch, error);
+        return end_turn(self, false, error);
+    const bool launched = wait_for_inputs(self, batch, error) && wait_for_readers(self, error) &&
+                          run_kernels(self, batch, error);
+    const bool begun = end_turn(self, launched, error) && deliver(self, batch, error);
     end_step(self);
     return begun;
 }
@@ -353,7 +370,7 @@ static void wait_for_streams(CudaBackend *self, CudaJob *unused)
     CmError error;
     for (int i = 0; i < CM_COUNT(streams); i++)
         if (streams[i] &&
-            !(record(&event, streams[i], &error) && CM_CU(&error, EventSynchronize, event)))
+            !(gst_cm_record(&event, streams[i], &error) && CM_CU(&error, EventSynchronize, event)))
             CM_CU_CLEANUP(StreamSynchronize, streams[i]);
     if (event)
         CM_CU_CLEANUP(EventDestroy, event);
@@ -389,6 +406,7 @@ static void free_backend_resources(CudaBackend *self, CudaJob *unused)
 {
     if (self->parent.device)
         self->parent.device->ops->destroy(self->parent.device);
+    gst_cm_gate_unref(self->gate);
     if (self->handover)
         CM_CU_CLEANUP(EventDestroy, self->handover);
     const CUstream streams[] = {self->upload, self->download};
@@ -419,6 +437,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
         .new_input_pool = cuda_new_input_pool,
         .new_output_pool = cuda_new_output_pool,
         .accept = cuda_accept,
+        .take_turn = cuda_take_turn,
         .begin = cuda_begin,
         .finish = cuda_finish,
         .quiesce = cuda_quiesce,
@@ -431,6 +450,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
     backend->ops = &ops;
     backend->host_allocator = gst_cm_host_allocator_new(&gst_cm_pinned_source, GST_OBJECT(context));
     self->context = gst_object_ref(context);
+    self->gate = gst_cm_gate_ref(context);
 
     if (new_shared_stream(self, &self->work_stream, error) && cuda_enter(backend, error)) {
         self->work = gst_cuda_stream_get_handle(self->work_stream);

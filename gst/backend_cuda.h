@@ -19,6 +19,9 @@ extern const GstCmHostSource gst_cm_pinned_source;
 bool gst_cm_cuda_push(GstCudaContext *context, CmError *error);
 void gst_cm_cuda_pop(void);
 
+/* Makes the event if it is NULL. A thread that waits for it sleeps; by default it would spin. */
+bool gst_cm_record(CUevent *event, CUstream stream, CmError *error);
+
 /* The context that all of a buffer's memory is in, or NULL. */
 GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer);
 

@@ -152,6 +152,7 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->element = GST_ELEMENT(self);
     backend->stats = &self->stats;
     self->backend = self->flight.backend = backend;
+    self->flight.takes_turns = GST_CM_BASE_GET_CLASS(self)->gains_from_batches;
 }
 
 void gst_cm_base_drop_output(GstCmBase *self)

@@ -44,6 +44,9 @@ typedef struct {
     /* Whether equal input and output formats mean that there is nothing to do. */
     gboolean passes_through;
 
+    /* Whether a frame costs much less in a launch that it shares with others. */
+    gboolean gains_from_batches;
+
     /* With the object lock held: what the properties ask for now. */
     GstCmRules (*get_rules)(GstCmBase *base);
 

@@ -15,6 +15,13 @@ void gst_cm_cuda_pop(void)
     CM_CU_CLEANUP(CtxPopCurrent, &popped);
 }
 
+bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
+{
+    return (*event ||
+            CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
+           CM_CU(error, EventRecord, *event, stream);
+}
+
 static void *pinned_allocate(GstObject *owner, size_t bytes, CmError *error)
 {
     if (!gst_cm_cuda_push(GST_CUDA_CONTEXT(owner), error))

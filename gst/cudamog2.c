@@ -148,6 +148,7 @@ static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
         GST_ELEMENT_CLASS(klass), "CUDA background subtraction",
         "Filter/Analyzer/Effect/Video/Hardware",
         "Makes the motion masks of OpenCV's MOG2 on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
+    klass->gains_from_batches = TRUE;
     klass->get_rules = get_rules;
     klass->latch = latch;
     klass->configure = configure;

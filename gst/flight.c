@@ -149,9 +149,15 @@ static void hand_over(GstCmFlight *flight, const GstCmBatch *batch)
 }
 
 /* Begins the waiting frames as one batch, if the device may have another. */
-static bool launch(GstCmFlight *flight, CmError *error)
+static bool launch(GstCmFlight *flight, bool may_wait, CmError *error)
 {
-    if (flight->n_begun == flight->backend->max_batches)
+    g_mutex_lock(&flight->lock);
+    bool ready = flight->waiting.length > 0 && flight->n_begun < flight->backend->max_batches;
+    g_mutex_unlock(&flight->lock);
+    if (ready && flight->takes_turns && flight->depth > 1 &&
+        !flight->backend->ops->take_turn(flight->backend, may_wait, &ready, error))
+        return false;
+    if (!ready)
         return true;
 
     GstCmBatch *batch = &flight->begun[flight->n_begun];
@@ -160,8 +166,6 @@ static bool launch(GstCmFlight *flight, CmError *error)
     for (int i = 0; i < batch->count; i++)
         batch->job[i] = pop_job(&flight->waiting);
     g_mutex_unlock(&flight->lock);
-    if (batch->count == 0)
-        return true;
 
     flight->n_begun++;
     gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHED_FRAMES, batch->count);
@@ -173,10 +177,15 @@ static bool launch(GstCmFlight *flight, CmError *error)
     return true;
 }
 
+static bool launch_without_waiting(GstCmFlight *flight, CmError *error)
+{
+    return launch(flight, false, error);
+}
+
 /* Takes the oldest frames all the way out. There is at least one. */
 static bool advance(GstCmFlight *flight, CmError *error)
 {
-    if (!launch(flight, error) ||
+    if (!launch(flight, flight->n_begun == 0, error) ||
         !flight->backend->ops->finish(flight->backend, &flight->begun[0], error))
         return false;
     const GstCmBatch finished = flight->begun[0];
@@ -184,7 +193,7 @@ static bool advance(GstCmFlight *flight, CmError *error)
     flight->n_begun--;
 
     /* The device works on the next frames while downstream takes these. */
-    const bool launched = hands_over(flight) || launch(flight, error);
+    const bool launched = hands_over(flight) || launch_without_waiting(flight, error);
     for (int i = 0; i < finished.count; i++)
         release_input(finished.job[i]);
     g_mutex_lock(&flight->lock);
@@ -293,7 +302,7 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
     /* On an idle device the frame starts from this thread, instead of waiting for another to wake.
      * After an obstacle it is dropped with the others. */
     if (obstacle(flight) == GST_FLOW_OK && !flight->driving && flight->n_begun == 0)
-        drive(flight, flight->depth == 1 ? advance : launch);
+        drive(flight, flight->depth == 1 ? advance : launch_without_waiting);
 
     const gboolean needs_task = obstacle(flight) == GST_FLOW_OK && flight->depth > 1;
     if (needs_task && !flight->task_started)

@@ -16,6 +16,7 @@ typedef struct {
     /* Changed only by the streaming thread, with no frame in flight. */
     GstCmBackend *backend;
     guint depth;
+    gboolean takes_turns; /* see the back end's take_turn() */
 
     GMutex lock;
     GCond work;     /* for the task: a frame is waiting */

@@ -16,7 +16,7 @@ plugin_sources = files(
   'stream.c',
 )
 if have_cuda
-  plugin_sources += files('backend_cuda.c', 'context.c', 'cudamemory.c', 'cudatrace.c')
+  plugin_sources += files('backend_cuda.c', 'context.c', 'cudagate.c', 'cudamemory.c', 'cudatrace.c')
 else
   plugin_sources += files('context_none.c')
 endif

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support import assert_same, noise, plane_shapes, process
+from support import assert_same, noise, output_of, plane_shapes, process, unpack
 
 SIZES = [
     ((768, 576), (2560, 1440)),
@@ -15,8 +15,8 @@ SIZES = [
     ((1283, 7), (1201, 7)),
     ((1, 1), (5, 3)),
     ((9, 7), (1, 1)),
-    ((16384, 2), (3, 1)),
-    ((3, 16384), (2, 701)),
+    ((16384, 8), (3, 4)),
+    ((8, 16384), (4, 701)),
 ]
 
 
@@ -67,6 +67,8 @@ def by_library(frame, format, size, resize):
 
 def check(backend, library, format, source, size):
     properties, resize = LIBRARIES[library]
+    if "LE" in format and library in ("bilinear-opencv", "bicubic-opencv") and not cv2.ipp.useIPP():
+        pytest.skip("without IPP, OpenCV rounds positions too coarsely for 16 bits")
     frame = noise(format, *source)
     exact = library == "nearest-opencv" or (library == "bilinear-opencv" and "LE" not in format)
     got = process([frame], format, f"cudadownscale backend={backend} {properties}", size=size)
@@ -139,11 +141,11 @@ def test_crop_equals_cropping_first(library):
 
 
 def test_videocrop_may_use_a_crop_meta(backend):
-    frame = noise("NV12", 64, 48)
-    elements = f"rawvideoparse use-sink-caps=true ! videocrop left=6 top=4 right=10 ! cudaupscale backend={backend}"
-    cropped = [frame[0][4:, 6:54], frame[1][2:, 3:27]]
-    expected = by_library(cropped, "NV12", (96, 88), opencv(cv2.INTER_LINEAR))
-    assert_same(process([frame], "NV12", elements, size=(96, 88)), [expected])
+    source = "videotestsrc num-buffers=1 pattern=zone-plate kx2=80 ! video/x-raw,format=NV12"
+    crop = f"{source},width=64,height=48 ! videocrop left=6 top=4 right=10"
+    cropped = unpack(output_of(crop), "NV12", 48, 44)[0]
+    got = unpack(output_of(f"{crop} ! cudaupscale backend={backend} factor=2"), "NV12", 96, 88)
+    assert_same(got, [by_library(cropped, "NV12", (96, 88), opencv(cv2.INTER_LINEAR))])
 
 
 def test_borders(backend):

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Limits how many long launches all elements of a context have on the GPU.
+ *
+ * Without it a full GPU holds up the decoders' own small kernels. Frames then arrive one by one,
+ * each costs a whole launch, and the GPU stays full. With it frames wait on the host instead, where
+ * they join the next launch, which makes them cheaper. All calls need the context to be current. */
+#pragma once
+
+#include "driver.h"
+
+#include <gst/cuda/gstcuda.h>
+
+typedef struct GstCmGate GstCmGate;
+
+GstCmGate *gst_cm_gate_ref(GstCudaContext *context);
+void gst_cm_gate_unref(GstCmGate *gate);
+
+/* Callers enter one at a time, in the order they came, and only when the GPU has room. Unless
+ * `may_wait`, a caller that would have to wait does not enter. After a failure it has not. */
+bool gst_cm_gate_enter(GstCmGate *gate, bool may_wait, bool *entered, CmError *error);
+
+/* Counts what was queued on `stream` since entering as one launch, and lets the next caller in. */
+bool gst_cm_gate_leave(GstCmGate *gate, CUstream stream, CmError *error);
