@@ -46,6 +46,7 @@
     X(EventSynchronize, "", (CUevent)) \
     X(EventElapsedTime, "", (float *, CUevent, CUevent))
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): this declares a member
 #define CM_DRIVER_MEMBER(name, suffix, parameters) CUresult (*name) parameters;
 // clang-format on
 typedef struct {

@@ -45,7 +45,7 @@ CM_INLINE void filter_source(const CmFilterArgs *args, const CmFilterSource *sou
     const int32_t *starts = cm_filter_table(args, columns.starts) + left;
     const int32_t *weights = cm_filter_table(args, columns.weights) + left;
     const int last = starts[count - 1] + columns.taps;
-    int32_t middle[SOURCE_PIECE];
+    int32_t middle[SOURCE_PIECE] = {0};
     int held_from = 0, held_to = 0; /* the source pixels in `middle` */
 
     for (int x = 0; x < count; x++) {

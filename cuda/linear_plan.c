@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "scale_plan.h"
 
-#define WARP_BYTES (32 * CM_LINEAR_THREAD_BYTES)
+#define WARP_BYTES ((size_t)32 * CM_LINEAR_THREAD_BYTES)
 
 bool cm_linear_suits(const CmScaleJob *job)
 {

@@ -83,7 +83,8 @@ CM_INLINE int promote(Pixel *pixel, int slot, float weight)
 CM_INLINE void add_mode(const CmMog2Args *args, const CmMog2Frame *frame, int channels,
                         Pixel *pixel, const float *sample)
 {
-    pixel->count = cm_min(pixel->count + 1, args->model.max_modes);
+    if (pixel->count == 0 || pixel->count < args->model.max_modes)
+        pixel->count++;
     const int last = pixel->count - 1;
     for (int i = 0; i < last; i++)
         pixel->mode[i].weight *= frame->keep;

@@ -53,7 +53,7 @@ static gboolean allows_format(const GstStructure *structure, const CmFormat *for
 {
     GValue name = G_VALUE_INIT;
     g_value_set_static_string(g_value_init(&name, G_TYPE_STRING), format->name);
-    return gst_value_can_intersect(gst_structure_get_value(structure, "format"), &name);
+    return gst_value_intersect(NULL, gst_structure_get_value(structure, "format"), &name);
 }
 
 /* The formats that go with those of `other`: the same ones, which keep their colorimetry, and
@@ -81,6 +81,16 @@ static void matching_formats(const GstCmRules *rules, GstPadDirection direction,
     }
 }
 
+/* These are offered first. A source that can make anything would otherwise choose the deepest
+ * format, which is slow and may not fit CUDA memory. */
+static guint64 everyday_formats(void)
+{
+    guint64 formats = 0;
+    for (int i = 0; cm_format_nth(i); i++)
+        formats |= (guint64)(cm_format_nth(i)->depth == 8 && !cm_format_nth(i)->system_only) << i;
+    return formats;
+}
+
 GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDirection direction,
                                GstCaps *other)
 {
@@ -97,8 +107,10 @@ GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDir
             if (rules->scales)
                 gst_cm_open_size(structure);
             gst_structure_remove_field(structure, GST_CM_GRAY_FIELD);
+            result = merge_formats(result, structure, same & everyday_formats(), in_cuda);
             result = merge_formats(result, structure, same, in_cuda);
             gst_structure_remove_fields(structure, "colorimetry", "chroma-site", NULL);
+            result = merge_formats(result, structure, converted & everyday_formats(), in_cuda);
             result = merge_formats(result, structure, converted, in_cuda);
         }
     }

@@ -255,11 +255,12 @@ static size_t bench_mog2_worst(char **field)
 {
     const CmLayout in = parse_layout(field[1], field[2]);
     Ring src = ring_new(in, 61);
-    g_autofree uint32_t *noise = g_malloc(2 * src.frame_bytes);
+    uint32_t *noise = g_malloc(2 * src.frame_bytes);
     for (size_t i = 0; i < src.frame_bytes / 2; i++)
         noise[i] = g_random_int();
     for (int i = 0; i < src.count; i++)
         ring_write(&src, i, (uint8_t *)noise + src.frame_bytes / src.count * i);
+    g_free(noise);
     const size_t bytes = time_mog2(&src, 320, parse_int(field[3]), 0.05);
     cm_block_clear(gpu.device, &src.memory);
     return bytes;

@@ -256,7 +256,7 @@ static void run_once(const char *chain, int count, gboolean warm_up)
         gst_clear_object(&streams[i].source);
     gst_object_unref(pipeline);
     printf("}, \"stop_seconds\": %.6f}\n", now_seconds() - stopping);
-    fflush(stdout);
+    (void)fflush(stdout);
     for (int i = 0; i < count; i++)
         g_string_free(streams[i].latencies, TRUE);
 }
@@ -282,8 +282,8 @@ int main(int argc, char **argv)
         return 2;
     }
     gst_init(NULL, NULL);
-    setlocale(LC_NUMERIC,
-              "C"); /* gst_init takes the user's locale, and JSON has one decimal point */
+    (void)setlocale(LC_NUMERIC,
+                    "C"); /* gst_init takes the user's locale, and JSON has one decimal point */
     if (want_warm_up)
         run_once(argv[1], 1, TRUE);
     for (int i = 0; i < repeats; i++)

@@ -68,7 +68,7 @@ def run_section(name: str, section: Callable[[], None], results: Results) -> Non
     started = time.monotonic()
     try:
         section()
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         results.figures.append(Figure("Unfinished sections", name, "result", error=repr(error)))
     results.section_seconds[name] = round(time.monotonic() - started, 1)
     print(f"{name}: {results.section_seconds[name]} s", file=sys.stderr)

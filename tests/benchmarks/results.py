@@ -59,7 +59,7 @@ class Results:
         figure = Figure(table, row, column, at_most=at_most, at_least=at_least)
         try:
             figure.samples = [float(f"{sample:.6g}") for sample in measure()]
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             figure.error = str(error) if isinstance(error, Failure) else repr(error)
         self.figures.append(figure)
 
