@@ -83,9 +83,9 @@ CM_INLINE int promote(Pixel *pixel, int slot, float weight)
 CM_INLINE void add_mode(const CmMog2Args *args, const CmMog2Frame *frame, int channels,
                         Pixel *pixel, const float *sample)
 {
-    if (pixel->count == 0 || pixel->count < args->model.max_modes)
+    if (pixel->count < 1 || pixel->count < args->model.max_modes)
         pixel->count++;
-    const int last = pixel->count - 1;
+    const int last = cm_max(pixel->count - 1, 0);
     for (int i = 0; i < last; i++)
         pixel->mode[i].weight *= frame->keep;
     pixel->mode[last] = (Mode){.weight = last == 0 ? 1 : frame->rate, .variance = args->var_init};

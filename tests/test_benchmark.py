@@ -7,16 +7,14 @@ from xml.etree import ElementTree
 import cv2
 import pytest
 
-import support
-
-BENCHMARKS = support.ROOT / "tests/benchmarks"
-sys.path.insert(0, str(BENCHMARKS))
-
 import plots
 import report
 import scaler
+import support
 from programs import checked, run_batch
 from results import Failure, Results
+
+BENCHMARKS = support.ROOT / "tests/benchmarks"
 
 ECHO = """
 import json, sys

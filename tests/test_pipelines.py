@@ -14,6 +14,7 @@ from support import (
     need_gpu,
     output_of,
     run,
+    standin_env,
     unpack,
 )
 
@@ -61,6 +62,26 @@ def test_cuda_without_a_gpu_is_a_clear_error(name):
     result = launch(f"{SOURCE} ! {name} backend=cuda ! fakesink", env=NO_GPU, check=False)
     assert result.returncode != 0
     assert re.search(f"ERROR.*{name}.*(NVIDIA driver).*backend=auto", result.stderr)
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        "cudamog2 output=background ! x264enc",
+        "cudamog2 output=foreground ! jpegenc",
+        "video/x-raw,format=NV12 ! cudaupscale ! cudamog2 output=foreground ! pngenc",
+        "cudaupscale factor=2 ! videocrop left=10",
+    ],
+)
+def test_upstream_learns_what_downstream_takes(elements):
+    need_elements("x264enc")
+    assert output_of(f"videotestsrc num-buffers=3 ! {elements}")
+
+
+def test_a_source_without_a_filter_gets_a_format_that_stays_on_the_gpu():
+    pipeline = f"videotestsrc num-buffers=1 ! {chain()} ! fakesink"
+    text = launch(pipeline, "-v", env=standin_env()).stdout
+    assert len(re.findall(r"GstPad:sink: caps = video/x-raw\(memory:CUDAMemory", text)) == 2
 
 
 def test_any_decoder_will_do(backend, h264):

@@ -176,7 +176,7 @@ def judge(chain: Chain, load: GpuLoad | None = None) -> Verdict:
         (first.input_wait, _upstream(chain)),
         (last.downstream_wait, _sink(last)),
     ]
-    for earlier, later in zip(chain.stages, chain.stages[1:]):
+    for earlier, later in zip(chain.stages, chain.stages[1:], strict=False):
         if earlier.followed_by:
             # The time in which both wait at once is spent between them.
             suspects.append((earlier.downstream_wait + later.input_wait - 1, _between(earlier)))
