@@ -3,12 +3,11 @@
 
 #include "common.h"
 
-/* base + count * step bytes, in one instruction. Left alone, the compiler shares the product and
- * spends two on each address. */
+/* base + count * step bytes in global memory, as one multiply-add. The empty statement hides what
+ * `base` is a sum of; the compiler would regroup that and spend three instructions. */
 template <typename T> CM_INLINE T *advance(T *base, uint32_t count, uint32_t step)
 {
-    T *result = nullptr;
-    asm("mad.wide.u32 %0, %1, %2, %3;" : "=l"(result) : "r"(count), "r"(step), "l"(base));
-    __builtin_assume(__isGlobal(result));
-    return result;
+    asm("" : "+l"(base));
+    __builtin_assume(__isGlobal(base));
+    return (T *)((const char *)base + (uint64_t)count * step);
 }

@@ -24,10 +24,11 @@ CM_INLINE void add_product(int32_t &sum, int a, int b)
     sum += a * b;
 }
 
-/* One instruction, which the compiler does not always find. */
+/* Seeing that `b` is not negative, the compiler would choose a longer, mixed multiplication. */
 CM_INLINE void add_product(int64_t &sum, int a, int b)
 {
-    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
+    asm("" : "+r"(b));
+    sum += (int64_t)a * b;
 }
 
 CM_INLINE int middle(int32_t sum, int bits)

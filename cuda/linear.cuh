@@ -58,12 +58,11 @@ CM_INLINE uint32_t down(const Row &upper, const Row &lower, uint32_t upper_weigh
     return __byte_perm(low >> 2, high >> 2, 0x6420);
 }
 
-/* `Whole` is for a warp in which each thread has an aligned word to store, or nothing. */
+/* `Whole` is for a warp in which each thread has an aligned word to store. */
 template <bool Whole> CM_INLINE void store(uint8_t *out, uint32_t word, int count)
 {
     if constexpr (Whole) {
-        if (count > 0)
-            *reinterpret_cast<uint32_t *>(out) = word;
+        *reinterpret_cast<uint32_t *>(out) = word;
     } else {
 #pragma unroll
         for (int i = 0; i < bytes; i++)
@@ -82,9 +81,9 @@ CM_INLINE void walk_down(const CmLinearStrip &strip, const Row (&source)[Slots],
     for (int s = 0; s < Slots; s++) {
         const Row &lower = source[s + 1 < Slots ? s + 1 : s];
 #pragma unroll 1
-        for (; y < strip.end[s]; y++) {
+        for (; y < strip.end[s]; y++, out += pitch) {
             const uint32_t weights = __shfl_sync(~0u, held, y);
-            store<Whole>(advance(out, y, pitch),
+            store<Whole>(out,
                          down(source[s], lower, weights & 0xffff, weights >> 16), count);
         }
     }
@@ -129,7 +128,7 @@ template <int Slots> CM_INLINE void run(const CmLinearArgs &args)
     const int count = plane.row_bytes - left;
     uint8_t *out = advance(args.frame[blockIdx.z].dst[p] + left, strip.top, plane.dst_pitch);
     const bool whole =
-        (count <= 0 || count >= bytes) && ((uintptr_t)out | plane.dst_pitch) % bytes == 0;
+        count >= bytes && ((uintptr_t)out | plane.dst_pitch) % bytes == 0;
     if (__all_sync(~0u, whole))
         walk_down<Slots, true>(strip, source, held, out, plane.dst_pitch, count);
     else
