@@ -6,9 +6,17 @@ endif
 gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
 
 element_tests = files(
+  'elements/downstream.c',
+  'elements/events.c',
+  'elements/failures.c',
   'elements/flow.c',
+  'elements/gpu.c',
+  'elements/input.c',
   'elements/main.c',
+  'elements/mix.c',
   'elements/mog2.c',
+  'elements/pipelines.c',
+  'elements/resources.c',
   'elements/rig.c',
   'elements/scale.c',
 )

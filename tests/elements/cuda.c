@@ -26,11 +26,22 @@ static GstBufferPool *new_pool(const Producer *producer)
     return pool;
 }
 
-static Producer *producer_new(guint device)
+static GstCudaContext *new_context(guint device)
+{
+    g_assert_true(gst_cuda_load_library());
+    return gst_cuda_context_new(device);
+}
+
+static GstCudaContext *any_context(void)
+{
+    return gpu_context ? gst_object_ref(gpu_context) : new_context(0);
+}
+
+/* Takes the context. */
+static Producer *producer_new(GstCudaContext *context)
 {
     Producer *producer = g_new(Producer, 1);
-    g_assert_true(gst_cuda_load_library());
-    producer->context = gst_cuda_context_new(device);
+    producer->context = context;
     producer->stream = gst_cuda_stream_new(producer->context);
     producer->pool = new_pool(producer);
     g_assert_true(gst_buffer_pool_set_active(producer->pool, TRUE));
@@ -83,7 +94,7 @@ static void restart_with_context(Rig *rig, const Producer *producer)
     g_autoptr(GstContext) context = gst_context_new_cuda_context(producer->context);
     gst_element_set_state(rig->element, GST_STATE_NULL);
     gst_element_set_context(rig->element, context);
-    rig_start_again(rig);
+    g_assert_true(rig_start_again(rig));
 }
 
 static void use_cuda_memory(Rig *rig, Rig *plain)
@@ -109,7 +120,7 @@ static GstCudaContext *context_of_element(Rig *rig)
 
 static void test_cuda_in_and_out(const Subject *subject)
 {
-    g_autoptr(Producer) producer = producer_new(0);
+    g_autoptr(Producer) producer = producer_new(any_context());
     for (int depth = 1; depth <= 16; depth *= 4) {
         g_autoptr(Rig) rig = rig_for(subject, depth);
         g_autoptr(Rig) plain = rig_plain(subject);
@@ -133,7 +144,7 @@ static void test_cuda_in_and_out(const Subject *subject)
 
 static void test_foreign_context_is_adopted(const Subject *subject)
 {
-    g_autoptr(Producer) producer = producer_new(standin_driver ? 1 : 0);
+    g_autoptr(Producer) producer = producer_new(new_context(standin_driver ? 1 : 0));
     g_autoptr(Rig) rig = rig_for(subject, 8);
     g_autoptr(Rig) plain = rig_plain(subject);
     use_cuda_memory(rig, plain);
@@ -148,7 +159,7 @@ static void test_foreign_context_is_adopted(const Subject *subject)
 
 static void test_device_clash(const Subject *subject)
 {
-    g_autoptr(Producer) producer = producer_new(1);
+    g_autoptr(Producer) producer = producer_new(new_context(1));
     g_autoptr(Rig) rig = rig_new("%s %s cuda-device-id=0", subject->name, subject->settings);
     use_cuda_memory(rig, NULL);
     g_assert_cmpint(produce(producer, rig, 0), ==, GST_FLOW_ERROR);
@@ -158,7 +169,7 @@ static void test_device_clash(const Subject *subject)
 /* A stock consumer queues its read and lets go of the buffer at once. */
 static void test_output_is_not_overwritten_while_read(const Subject *subject)
 {
-    g_autoptr(Producer) consumer = producer_new(0);
+    g_autoptr(Producer) consumer = producer_new(any_context());
     g_autoptr(Rig) rig = rig_for(subject, 1);
     g_autoptr(Rig) plain = rig_plain(subject);
     restart_with_context(rig, consumer);
@@ -232,30 +243,30 @@ static void test_chain_stays_on_the_gpu(void)
 {
     static const char *const formats[] = {"GRAY8", "BGR", "I420"};
     for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
-        Rig rigs[2] = {0};
+        Rig *rigs[2];
         for (int r = 0; r < 2; r++) {
             const char *backend = r == 0 ? "cuda" : "cpu";
             g_autofree char *chain = g_strdup_printf(
                 "cudaupscale name=up factor=2 backend=%s ! queue ! cudamog2 name=mog backend=%s ! "
                 "tee ! cudadownscale name=down factor=2 backend=%s",
                 backend, backend, backend);
-            rigs[r].harness = gst_harness_new_parse(chain);
-            rig_set_input(&rigs[r], formats[i], 64, 48);
-            rig_push(&rigs[r], 0, 20);
+            rigs[r] = rig_new("%s", chain);
+            rig_set_input(rigs[r], formats[i], 64, 48);
+            rig_push(rigs[r], 0, 20);
         }
-        rig_assert_same(&rigs[0], &rigs[1], 20);
+        rig_assert_same(rigs[0], rigs[1], 20);
 
-        GstBin *bin = GST_BIN(rigs[0].harness->element);
+        GstBin *bin = GST_BIN(rigs[0]->element);
         g_autoptr(GstElement) up = gst_bin_get_by_name(bin, "up");
         g_autoptr(GstElement) mog = gst_bin_get_by_name(bin, "mog");
         g_autoptr(GstElement) down = gst_bin_get_by_name(bin, "down");
-        g_assert_cmpuint(stat_of(up, "bytes-from-host"), ==, 20 * rigs[0].info.size);
+        g_assert_cmpuint(stat_of(up, "bytes-from-host"), ==, 20 * rigs[0]->info.size);
         g_assert_cmpuint(stat_of(up, "bytes-to-host") + stat_of(mog, "bytes-from-host") +
                              stat_of(mog, "bytes-to-host") + stat_of(down, "bytes-from-host"),
                          ==, 0);
         g_assert_cmpuint(stat_of(down, "bytes-to-host"), ==, 20UL * 64 * 48);
-        gst_harness_teardown(rigs[0].harness);
-        gst_harness_teardown(rigs[1].harness);
+        rig_free(rigs[0]);
+        rig_free(rigs[1]);
     }
 }
 

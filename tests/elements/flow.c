@@ -89,7 +89,7 @@ static void test_caps_change(const Subject *subject)
     g_autoptr(Rig) plain = rig_plain(subject);
     for (int i = 0; i < 12; i++) {
         rig_set_input(rig, inputs[i % 4].format, inputs[i % 4].width, inputs[i % 4].height);
-        g_assert_cmpint(gst_harness_buffers_received(rig->harness), ==, i * 9);
+        g_assert_cmpint(gst_harness_buffers_received(rig->harness), ==, i * 9L);
         rig_set_input(plain, inputs[i % 4].format, inputs[i % 4].width, inputs[i % 4].height);
         rig_push(rig, i * 9, 9);
         rig_push(plain, i * 9, 9);

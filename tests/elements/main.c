@@ -2,6 +2,9 @@
 #include "rig.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#define CASE_SECONDS 120
 
 const char *test_backend;
 gboolean test_on_cuda;
@@ -9,10 +12,20 @@ const Standin *standin_driver;
 
 /* A new element joins the shared suite with a row here. */
 static const Subject subjects[] = {
-    {"cudaupscale", "factor=1.5", 16384, FALSE},
-    {"cudadownscale", "factor=2", 16384, FALSE},
-    {"cudamog2", "learning-rate=0.05", 8192, TRUE},
+    {"cudaupscale", "factor=1.5", "factor", 16384, FALSE},
+    {"cudadownscale", "factor=2", "factor", 16384, FALSE},
+    {"cudamog2", "learning-rate=0.05", "var-threshold", 8192, TRUE},
 };
+
+void expect_progress(void)
+{
+    alarm(CASE_SECONDS);
+}
+
+const Subject *subject_at(int index)
+{
+    return &subjects[index % G_N_ELEMENTS(subjects)];
+}
 
 typedef struct {
     GTestFunc plain;
@@ -24,14 +37,19 @@ typedef struct {
 static void run_case(gconstpointer data)
 {
     const Case *test = data;
+    long before[STANDIN_N_RESOURCES] = {0};
+    for (int i = 0; standin_driver && i < STANDIN_N_RESOURCES; i++)
+        before[i] = standin_driver->count(i);
+
+    expect_progress();
     if (test->plain)
         test->plain();
     else
         test->shared(test->subject);
 
     for (int i = 0; standin_driver && i < STANDIN_N_RESOURCES; i++)
-        if (standin_driver->count(i) != 0)
-            g_error("%ld of driver resource %d leaked", standin_driver->count(i), i);
+        if (standin_driver->count(i) != before[i])
+            g_error("%ld of driver resource %d leaked", standin_driver->count(i) - before[i], i);
     g_assert_true(!standin_driver || standin_driver->count(STANDIN_MISUSES) == 0);
 }
 
@@ -57,6 +75,7 @@ void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *
 
 int main(int argc, char **argv)
 {
+    const gboolean listing = g_strv_contains((const char *const *)argv, "-l");
     gst_init(NULL, NULL);
     g_test_init(&argc, &argv, NULL);
     test_backend = g_getenv("CUDAMOTION_TEST_BACKEND");
@@ -70,10 +89,22 @@ int main(int argc, char **argv)
     add_flow_tests();
     add_scale_tests();
     add_mog2_tests();
+    add_event_tests();
+    add_input_tests();
+    add_downstream_tests();
+    add_pipeline_tests();
+    add_failure_tests();
+    add_mix_tests();
+    add_resource_tests();
 #if HAVE_CUDA
     add_cuda_tests();
 #endif
+
+    /* The stand-in's contexts cost nothing, so there each element makes its own. */
+    if (driver && (!standin_driver || g_getenv("CUDAMOTION_TEST_ONE_CONTEXT")) && !listing)
+        gpu_open(driver);
     const int status = g_test_run();
+    gpu_close();
     gst_deinit();
     return status;
 }

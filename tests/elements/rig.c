@@ -7,10 +7,13 @@ static Rig *rig_from(const char *description)
 {
     g_autoptr(GError) error = NULL;
     Rig *rig = g_new0(Rig, 1);
-    rig->element = gst_parse_launch(description, &error);
+    rig->element = strchr(description, '!')
+                       ? gst_parse_bin_from_description(description, TRUE, &error)
+                       : gst_parse_launch(description, &error);
     g_assert_no_error(error);
     gst_object_ref_sink(rig->element);
     rig->bus = gst_bus_new();
+    gpu_offer_context(rig->bus);
     gst_element_set_bus(rig->element, rig->bus);
     rig->harness = gst_harness_new_with_element(rig->element, "sink", "src");
     return rig;
@@ -154,6 +157,14 @@ GBytes *picture_of(GstBuffer *buffer)
     return g_byte_array_free_to_bytes(bytes);
 }
 
+void assert_same_picture(GstBuffer *got, GstBuffer *expected)
+{
+    g_autoptr(GBytes) got_picture = picture_of(got);
+    g_autoptr(GBytes) expected_picture = picture_of(expected);
+    if (!g_bytes_equal(got_picture, expected_picture))
+        g_error("frame %" G_GUINT64_FORMAT " differs from the plain run", GST_BUFFER_OFFSET(got));
+}
+
 void rig_assert_same(Rig *rig, Rig *plain, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -161,26 +172,38 @@ void rig_assert_same(Rig *rig, Rig *plain, int count)
         g_autoptr(GstBuffer) expected = gst_harness_pull(plain->harness);
         g_assert_true(got && expected);
         g_assert_cmpuint(GST_BUFFER_PTS(got), ==, GST_BUFFER_PTS(expected));
-        g_autoptr(GBytes) got_picture = picture_of(got);
-        g_autoptr(GBytes) expected_picture = picture_of(expected);
-        if (!g_bytes_equal(got_picture, expected_picture))
-            g_error("frame %d of %d differs from the plain run", i, count);
+        assert_same_picture(got, expected);
     }
 }
 
-void rig_start_again(Rig *rig)
+void rig_assert_same_so_far(Rig *rig, Rig *plain)
+{
+    rig_assert_same(rig, plain, (int)gst_harness_buffers_in_queue(rig->harness));
+    for (GstBuffer *rest; (rest = gst_harness_try_pull(plain->harness));)
+        gst_buffer_unref(rest);
+}
+
+gulong rig_block(Rig *rig)
+{
+    return gst_pad_add_probe(rig->harness->sinkpad,
+                             GST_PAD_PROBE_TYPE_BLOCK | GST_PAD_PROBE_TYPE_BUFFER, NULL, NULL,
+                             NULL);
+}
+
+gboolean rig_start_again(Rig *rig)
 {
     gst_pad_set_active(rig->harness->srcpad, FALSE);
     gst_pad_set_active(rig->harness->srcpad, TRUE);
-    gst_element_set_state(rig->element, GST_STATE_PLAYING);
-    gst_harness_push_event(rig->harness, gst_event_new_stream_start("again"));
+    return gst_element_set_state(rig->element, GST_STATE_PLAYING) == GST_STATE_CHANGE_SUCCESS &&
+           gst_harness_push_event(rig->harness, gst_event_new_stream_start("again"));
 }
 
 void rig_flush(Rig *rig)
 {
     GstSegment segment;
     gst_segment_init(&segment, GST_FORMAT_TIME);
-    g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_flush_start()));
+    if (!GST_PAD_IS_FLUSHING(rig->harness->srcpad))
+        g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_flush_start()));
     g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_flush_stop(TRUE)));
     g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_segment(&segment)));
 }

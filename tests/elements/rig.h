@@ -4,6 +4,7 @@
 #pragma once
 
 #include "config.h"
+#include "gpu.h"
 #include "standin/standin.h"
 
 #include <gst/check/gstharness.h>
@@ -16,6 +17,7 @@
 typedef struct {
     const char *name;
     const char *settings;
+    const char *knob; /* a live property that changes the output, and takes 1.25 to 3 */
     int max_side;
     gboolean has_model; /* its output depends on earlier frames */
 } Subject;
@@ -44,7 +46,13 @@ void add_test(const char *path, Needs needs, GTestFunc test);
 /* Adds /SUBJECT/name for every subject. */
 void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject));
 
-/* `description` is one element with its properties, as in gst-launch-1.0. */
+/* A case that hangs is ended. A long one calls this between its rounds. */
+void expect_progress(void);
+
+/* The subjects in turn. */
+const Subject *subject_at(int index);
+
+/* `description` is as in gst-launch-1.0: one element, or a chain whose elements name a back end. */
 Rig *rig_new(const char *description, ...) G_GNUC_PRINTF(1, 2);
 Rig *rig_for(const Subject *subject, int depth);
 Rig *rig_plain(const Subject *subject);
@@ -66,8 +74,14 @@ void rig_push(Rig *rig, int first, int count);
 /* Pulls `count` frames from each rig, and asserts that their pictures and times are equal. */
 void rig_assert_same(Rig *rig, Rig *plain, int count);
 
+/* Throws away the frames that have come out, after checking them against the plain run's. */
+void rig_assert_same_so_far(Rig *rig, Rig *plain);
+
 /* Starts an element that was stopped, with a new stream that has no caps yet. */
-void rig_start_again(Rig *rig);
+gboolean rig_start_again(Rig *rig);
+
+/* Makes downstream block on the next frame. Returns the probe on the harness's sink pad. */
+gulong rig_block(Rig *rig);
 
 void rig_flush(Rig *rig);
 void rig_drain(Rig *rig);
@@ -86,8 +100,17 @@ GBytes *picture_of(GstBuffer *buffer);
 
 guint64 stat_of(GstElement *element, const char *field);
 
+void assert_same_picture(GstBuffer *got, GstBuffer *expected);
+
 /* Each file of tests has one of these. */
 void add_flow_tests(void);
 void add_scale_tests(void);
 void add_mog2_tests(void);
 void add_cuda_tests(void);
+void add_event_tests(void);
+void add_input_tests(void);
+void add_downstream_tests(void);
+void add_pipeline_tests(void);
+void add_failure_tests(void);
+void add_mix_tests(void);
+void add_resource_tests(void);

@@ -67,7 +67,10 @@ CUresult standin_enter(const char *call, bool needs_context)
             standin_misuse(call);
         return standin_unlock(CUDA_ERROR_INVALID_CONTEXT);
     }
-    if (calls_until_failure == 0 || --calls_until_failure > 0)
+    if (calls_until_failure == 0)
+        return CUDA_SUCCESS;
+    calls_until_failure--;
+    if (calls_until_failure > 0)
         return CUDA_SUCCESS;
     failed_name = call;
     return standin_unlock(strstr(call, "Alloc") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_UNKNOWN);

@@ -14,16 +14,17 @@ typedef enum {
     STANDIN_EVENTS,
     STANDIN_DEVICE_BYTES,
     STANDIN_PINNED_BYTES,
-    STANDIN_N_RESOURCES,
 
     /* Totals. */
-    STANDIN_ALLOCATIONS = STANDIN_N_RESOURCES, /* of any resource */
+    STANDIN_ALLOCATIONS, /* of any resource */
     STANDIN_LAUNCHES,
     STANDIN_BYTES_TO_DEVICE,
     STANDIN_BYTES_TO_HOST,
     STANDIN_MISUSES, /* the default stream, a wait for the device, a spinning event, no context */
     STANDIN_N_COUNTERS,
 } StandinCounter;
+
+#define STANDIN_N_RESOURCES STANDIN_ALLOCATIONS
 
 /* Tests find this with dlsym under the name "standin". */
 typedef struct {

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The shared suite: many things at once, checked against plain runs. */
+#include "rig.h"
+
+#define INSTANCES 8
+#define FRAMES 40
+
+static void turn_knob(const Subject *subject, Rig *rig, int position)
+{
+    g_object_set(rig->element, subject->knob, 1.25 + 0.25 * position, NULL);
+}
+
+static gpointer push_frames(gpointer rig)
+{
+    rig_push(rig, 0, FRAMES);
+    return NULL;
+}
+
+static Rig *set_up_instance(const Subject *subject, Rig *rig, int index)
+{
+    turn_knob(subject, rig, index);
+    rig_set_input(rig, index % 2 ? "NV12" : "BGR", 48 + 5 * index, 40);
+    return rig;
+}
+
+static void test_eight_instances(const Subject *subject)
+{
+    Rig *rigs[INSTANCES];
+    GThread *threads[INSTANCES];
+    for (int i = 0; i < INSTANCES; i++)
+        rigs[i] = set_up_instance(subject, rig_for(subject, 1 + 3 * i), i);
+    for (int i = 0; i < INSTANCES; i++)
+        threads[i] = g_thread_new("upstream", push_frames, rigs[i]);
+    for (int i = 0; i < INSTANCES; i++)
+        g_thread_join(threads[i]);
+    for (int i = 0; i < INSTANCES; i++) {
+        g_autoptr(Rig) solo = set_up_instance(subject, rig_plain(subject), i);
+        push_frames(solo);
+        rig_assert_same(rigs[i], solo, FRAMES);
+        rig_free(rigs[i]);
+    }
+}
+
+typedef enum {
+    PUSH,
+    PUSH_MORE,
+    CHANGE_CAPS,
+    CHANGE_PROPERTY,
+    SEND_GAP,
+    PAUSE,
+    FLUSH,
+    RESTART,
+    N_ACTIONS,
+} Action;
+
+static void set_any_caps(Rig *rig, int choice)
+{
+    static const char *const formats[] = {"NV12", "I420", "BGR", "BGRx", "GRAY8"};
+    rig_set_input(rig, formats[choice % 5], 40 + choice % 3, 30 + choice % 2 * 2);
+}
+
+static void act(const Subject *subject, Rig *rig, Action action, int choice, int frame)
+{
+    switch (action) {
+    case CHANGE_CAPS:
+        set_any_caps(rig, choice);
+        break;
+    case CHANGE_PROPERTY:
+        turn_knob(subject, rig, choice % 8);
+        break;
+    case SEND_GAP:
+        g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_gap(0, GST_SECOND)));
+        break;
+    case PAUSE:
+        g_assert_true(
+            gst_element_set_state(rig->element, choice % 2 ? GST_STATE_PAUSED : GST_STATE_PLAYING));
+        break;
+    case FLUSH:
+        rig_flush(rig);
+        break;
+    case RESTART:
+        g_assert_true(
+            gst_element_set_state(rig->element, choice % 2 ? GST_STATE_READY : GST_STATE_NULL));
+        g_assert_true(rig_start_again(rig));
+        set_any_caps(rig, choice);
+        break;
+    default:
+        rig_push(rig, frame, 1 + choice % 12);
+    }
+}
+
+static void run_at_random(const Subject *subject, guint32 seed)
+{
+    g_test_message("seed %u", seed);
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    g_autoptr(Rig) rig = rig_for(subject, 8);
+    g_autoptr(Rig) plain = rig_plain(subject);
+    set_any_caps(rig, 0);
+    set_any_caps(plain, 0);
+    for (int step = 0; step < 80; step++) {
+        const Action action = g_rand_int_range(random, 0, N_ACTIONS);
+        const int choice = g_rand_int_range(random, 0, 120);
+        if (g_rand_int_range(random, 0, 8) == 0)
+            g_object_set(rig->element, "queue-depth", 1 + choice % 12, NULL);
+        act(subject, plain, action, choice, step * 13);
+        act(subject, rig, action, choice, step * 13);
+        /* Only these two may drop frames, and only the latest. */
+        if (action == FLUSH || action == RESTART)
+            rig_assert_same_so_far(rig, plain);
+    }
+    rig_assert_same(rig, plain, (int)gst_harness_buffers_in_queue(plain->harness));
+}
+
+/* CUDAMOTION_TEST_SEEDS asks for a longer run. */
+static void test_random(const Subject *subject)
+{
+    const char *asked = g_getenv("CUDAMOTION_TEST_SEEDS");
+    const guint64 seeds = asked ? g_ascii_strtoull(asked, NULL, 10) : 3;
+    for (guint32 seed = 1; seed <= seeds; seed++) {
+        expect_progress();
+        run_at_random(subject, seed);
+    }
+}
+
+void add_mix_tests(void)
+{
+    add_shared_test("eight-instances", NEEDS_NOTHING, test_eight_instances);
+    add_shared_test("random", NEEDS_NOTHING, test_random);
+}
