@@ -10,10 +10,27 @@ def backend(request):
     return request.param
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--phase", choices=["together", "alone"], help="only the tests without or with `alone`"
+    )
+    parser.addoption("--tally", help="add the counts to this file instead of printing them")
+
+
+def pytest_collection_modifyitems(config, items):
+    if phase := config.getoption("phase"):
+        items[:] = [i for i in items if bool(i.get_closest_marker("alone")) == (phase == "alone")]
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter is None or hasattr(config, "workerinput"):
         return
     count = {name: len(reports) for name, reports in reporter.stats.items()}
     failed = count.get("failed", 0) + count.get("error", 0)
-    print(f"{count.get('passed', 0)} passed, {failed} failed, {count.get('skipped', 0)} skipped")
+    passed, skipped = count.get("passed", 0), count.get("skipped", 0)
+    if path := config.getoption("tally"):
+        with open(path, "a") as tally:
+            print(passed, failed, skipped, file=tally)
+    else:
+        print(f"{passed} passed, {failed} failed, {skipped} skipped")
