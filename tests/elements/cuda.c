@@ -230,12 +230,15 @@ static void test_waiting_frames_share_a_launch(const Subject *subject)
 {
     g_autoptr(Rig) rig = rig_for(subject, 16);
     rig_set_input(rig, "GRAY8", 16, 16);
-    gst_harness_set_blocking_push_mode(rig->harness);
+    const gulong block = rig_block(rig);
+    rig_push(rig, 0, 1);
+    while (!gst_pad_is_blocking(rig->harness->sinkpad))
+        g_usleep(100);
     const long before = standin_driver->count(STANDIN_LAUNCHES);
-    rig_push(rig, 0, 16);
-    for (int i = 0; i < 16; i++)
-        gst_buffer_unref(gst_harness_pull(rig->harness));
-    g_assert_cmpint(standin_driver->count(STANDIN_LAUNCHES) - before, <=, 3);
+    rig_push(rig, 1, 15);
+    gst_pad_remove_probe(rig->harness->sinkpad, block);
+    rig_drain(rig);
+    g_assert_cmpint(standin_driver->count(STANDIN_LAUNCHES) - before, ==, 1);
 }
 
 /* Only the first element uploads and only the last downloads, and grey stays grey between them. */

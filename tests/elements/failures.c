@@ -22,6 +22,8 @@ static Rig *rig_on(const Subject *subject, Route route, const char *backend, int
         route == TO_ANOTHER_ELEMENT ? rig_new("%s ! %s", element, element) : rig_new("%s", element);
     const gboolean cuda = route == TO_CUDA && g_str_equal(backend, "cuda");
     gst_harness_set_sink_caps_str(rig->harness, cuda ? CUDA_CAPS : "video/x-raw,format=NV12");
+    /* Rows of 32 bytes are copied in one piece, and rows of 40 by another call. */
+    gst_video_info_set_format(&rig->info, GST_VIDEO_FORMAT_NV12, route == TO_HOST ? 32 : 40, 24);
     return rig;
 }
 
@@ -29,11 +31,9 @@ static Rig *rig_on(const Subject *subject, Route route, const char *backend, int
 static void play(Rig *rig)
 {
     if (rig_start_again(rig)) {
-        g_autoptr(GstCaps) caps =
-            gst_caps_from_string("video/x-raw,format=NV12,width=32,height=24,framerate=25/1");
+        g_autoptr(GstCaps) caps = gst_video_info_to_caps(&rig->info);
         GstSegment segment;
         gst_segment_init(&segment, GST_FORMAT_TIME);
-        g_assert_true(gst_video_info_from_caps(&rig->info, caps));
         gst_harness_push_event(rig->harness, gst_event_new_caps(caps));
         gst_harness_push_event(rig->harness, gst_event_new_segment(&segment));
         for (int i = 0; i < FRAMES; i++)
@@ -173,8 +173,24 @@ static void test_out_of_memory(const Subject *subject)
     }
 }
 
+/* An element keeps the context that it has made, so only a new one makes this call. */
+static void test_no_context(const Subject *subject)
+{
+    g_autoptr(Rig) rig = rig_on(subject, TO_HOST, "cpu", 4);
+    g_autoptr(Rig) plain = rig_on(subject, TO_HOST, "cpu", 1);
+    gst_element_set_state(rig->element, GST_STATE_NULL);
+    gst_element_set_state(plain->element, GST_STATE_NULL);
+    gst_util_set_object_arg(G_OBJECT(rig->element), "backend", "cuda");
+    standin_driver->fail_call(1);
+    play(rig);
+    standin_driver->fail_call(0);
+    rig_assert_error(rig, "cuCtxCreate");
+    assert_starts_again(rig, plain);
+}
+
 void add_failure_tests(void)
 {
+    add_shared_test("no-context", NEEDS_STANDIN, test_no_context);
     add_shared_test("each-call-fails", NEEDS_STANDIN, test_each_call_fails);
     add_shared_test("out-of-memory", NEEDS_STANDIN, test_out_of_memory);
 }

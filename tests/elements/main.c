@@ -73,6 +73,17 @@ void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *
     }
 }
 
+/* A stream that stays open, so that the kernels are loaded once and not for every rig. */
+static Rig *keep_kernels_loaded(void)
+{
+    Rig *rig = rig_new("cudamog2");
+    rig_set_input(rig, "NV12", 64, 48);
+    for (int i = 0; i < 3; i++)
+        rig_assert_output(rig, "video/x-raw");
+    rig_drain(rig);
+    return rig;
+}
+
 int main(int argc, char **argv)
 {
     const gboolean listing = g_strv_contains((const char *const *)argv, "-l");
@@ -103,7 +114,9 @@ int main(int argc, char **argv)
     /* The stand-in's contexts cost nothing, so there each element makes its own. */
     if (driver && (!standin_driver || g_getenv("CUDAMOTION_TEST_ONE_CONTEXT")) && !listing)
         gpu_open(driver);
+    Rig *keeper = gpu_context ? keep_kernels_loaded() : NULL;
     const int status = g_test_run();
+    g_clear_pointer(&keeper, rig_free);
     gpu_close();
     gst_deinit();
     return status;

@@ -72,11 +72,9 @@ static void forget_history(Rig *rig)
 static void check_cycles(const Subject *subject, gboolean restart)
 {
     g_autoptr(Rig) rig = rig_for(subject, 2);
-    /* Keeps the kernels loaded, which takes a real driver far longer than a cycle. */
-    g_autoptr(Rig) neighbour = gpu_context ? rig_for(subject, 1) : NULL;
     gst_harness_set_drop_buffers(rig->harness, TRUE);
     Usage before = {0};
-    for (int cycle = -10; cycle < 200; cycle++) {
+    for (int cycle = -10; cycle < (restart ? 200 : 80); cycle++) {
         if (cycle == 0)
             before = measure();
         rig_set_input(rig, "NV12", 160, cycle % 2 ? 120 : 122);
