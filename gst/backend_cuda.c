@@ -260,6 +260,7 @@ static bool wait_for_readers(CudaBackend *self, CmError *error)
 
 static CudaJob *last_job(const GstCmBatch *batch)
 {
+    g_assert(batch->count > 0 && batch->count <= CM_MAX_BATCH);
     return job_at(batch, batch->count - 1);
 }
 
