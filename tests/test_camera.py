@@ -45,7 +45,9 @@ def wait_for_masks(receiver, folder, size):
     old = set(folder.glob("*.mask"))
     deadline = time.monotonic() + PATIENCE
     while True:
-        new = sorted(path for path in set(folder.glob("*.mask")) - old if path.stat().st_size == size)
+        new = sorted(
+            path for path in set(folder.glob("*.mask")) - old if path.stat().st_size == size
+        )
         if len(new) >= MASKS:
             return [np.fromfile(path, np.uint8) for path in new]
         assert receiver.poll() is None, "the pipeline ended"

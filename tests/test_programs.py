@@ -82,7 +82,7 @@ def test_elements_on_the_standin_driver(case, comma_locale):
 def test_elements_in_one_context_on_the_standin_driver():
     """The way that they run on a GPU."""
     env = {**ON_CUDA, **standin_env(), "CUDAMOTION_TEST_ONE_CONTEXT": "1"}
-    wanted = [case for case in cases("check-elements", ON_CUDA) if "decimal-comma" not in case]
+    wanted = [case for case in cases("check-elements", env) if "decimal-comma" not in case]
     outputs = run_together(wanted, env)
     for case in wanted:
         assert_passed(case, outputs[case])

@@ -9,6 +9,7 @@
 const char *test_backend;
 gboolean test_on_cuda;
 const Standin *standin_driver;
+static gboolean one_context;
 
 /* A new element joins the shared suite with a row here. */
 static const Subject subjects[] = {
@@ -55,7 +56,8 @@ static void run_case(gconstpointer data)
 
 static void add_case(const char *path, Needs needs, Case test)
 {
-    if ((needs == NEEDS_CUDA && !test_on_cuda) || (needs == NEEDS_STANDIN && !standin_driver))
+    if ((needs == NEEDS_CUDA && !test_on_cuda) ||
+        (needs == NEEDS_STANDIN && (!standin_driver || one_context)))
         return;
     g_test_add_data_func_full(path, g_memdup2(&test, sizeof test), run_case, g_free);
 }
@@ -96,6 +98,8 @@ int main(int argc, char **argv)
     void *driver = test_on_cuda ? dlopen("libcuda.so.1", RTLD_NOW) : NULL;
     if (driver)
         standin_driver = dlsym(driver, "standin");
+    /* The stand-in's contexts cost nothing, so there each element makes its own. */
+    one_context = driver && (!standin_driver || g_getenv("CUDAMOTION_TEST_ONE_CONTEXT"));
 
     add_flow_tests();
     add_scale_tests();
@@ -111,8 +115,7 @@ int main(int argc, char **argv)
     add_cuda_tests();
 #endif
 
-    /* The stand-in's contexts cost nothing, so there each element makes its own. */
-    if (driver && (!standin_driver || g_getenv("CUDAMOTION_TEST_ONE_CONTEXT")) && !listing)
+    if (one_context && !listing)
         gpu_open(driver);
     Rig *keeper = gpu_context ? keep_kernels_loaded() : NULL;
     const int status = g_test_run();
