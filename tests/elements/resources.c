@@ -186,7 +186,7 @@ static void test_gpu_memory_formula(const Subject *subject)
     g_assert_true(gst_video_info_from_caps(&out, caps));
     const gint64 mixtures = 5, channels = 3;
     const gint64 model = (4 * mixtures * (channels + 2) + 1) * width * height;
-    const gint64 tables = subject->has_model ? 0 : 64 * (KIB + out.width + out.height);
+    const gint64 tables = subject->has_model ? 0 : 64 * KIB + 160L * (out.width + out.height);
     const gint64 formula =
         (subject->has_model ? model : 0) + depth * (gint64)(rig->info.size + out.size);
     g_test_message("GPU memory: %ld bytes used, %ld by the formula", used, formula);
