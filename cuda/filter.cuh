@@ -80,7 +80,8 @@ CM_INLINE Middles<Sample> down(const CmFilterArgs &args, const CmFilterSource &s
             }
 #pragma unroll
             for (int i = 0; i < ahead; i += 2)
-                accumulate_rows(sum, row + i, weight + i);
+                if (i == 0 || sizeof(Sample) == 1 || t + i < taps)
+                    accumulate_rows(sum, row + i, weight + i);
         }
     } else {
 #pragma unroll 1

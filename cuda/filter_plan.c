@@ -33,8 +33,10 @@ static void find_windows(const CmAxis *axis, Windows *windows)
     for (int i = 0; i < axis->dst_size; i++) {
         double *weights = windows->weights + (size_t)i * windows->stride;
         windows->counts[i] = cm_axis_window(axis, i, &windows->starts[i], weights);
+        double largest = windows->largest;
         for (int t = 0; t < windows->counts[i]; t++)
-            windows->largest = weights[t] > windows->largest ? weights[t] : windows->largest;
+            largest = weights[t] > largest ? weights[t] : largest;
+        windows->largest = largest;
     }
     /* A window that was trimmed to its centre may start after the next one does. */
     for (int i = axis->dst_size - 1, earliest = axis->src_size; i >= 0; i--) {

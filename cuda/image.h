@@ -4,7 +4,7 @@
 
 #include "common.h"
 
-#define CM_MAX_PLANES 4
+#define CM_MAX_PLANES 3
 
 typedef enum {
     CM_GRAY,

@@ -83,8 +83,7 @@ CM_INLINE void walk_down(const CmLinearStrip &strip, const Row (&source)[Slots],
 #pragma unroll 1
         for (; y < strip.end[s]; y++, out += pitch) {
             const uint32_t weights = __shfl_sync(~0u, held, y);
-            store<Whole>(out,
-                         down(source[s], lower, weights & 0xffff, weights >> 16), count);
+            store<Whole>(out, down(source[s], lower, weights & 0xffff, weights >> 16), count);
         }
     }
 }
@@ -127,8 +126,7 @@ template <int Slots> CM_INLINE void run(const CmLinearArgs &args)
 
     const int count = plane.row_bytes - left;
     uint8_t *out = advance(args.frame[blockIdx.z].dst[p] + left, strip.top, plane.dst_pitch);
-    const bool whole =
-        count >= bytes && ((uintptr_t)out | plane.dst_pitch) % bytes == 0;
+    const bool whole = count >= bytes && ((uintptr_t)out | plane.dst_pitch) % bytes == 0;
     if (__all_sync(~0u, whole))
         walk_down<Slots, true>(strip, source, held, out, plane.dst_pitch, count);
     else

@@ -25,7 +25,7 @@ typedef struct {
 
 /* Output rows from `top` on. Those before top + end[s] that no earlier slot took lie between source
  * rows row[s] and row[s + 1]. */
-typedef struct __attribute__((aligned(16))) {
+typedef struct __attribute__((aligned(32))) {
     uint16_t row[CM_LINEAR_SLOTS];
     uint8_t end[CM_LINEAR_SLOTS];
     int32_t top;

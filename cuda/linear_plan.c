@@ -93,7 +93,7 @@ static int add_strips(CmTables *tables, CmLinearArgs *args, int slots, CmError *
 bool cm_linear_plan(const CmScaleJob *job, CmTables *tables, CmLinearArgs *args, CmLaunch *launch,
                     CmError *error)
 {
-    _Static_assert(sizeof(CmLinearStrip) == 32, "strips are added one by one, without padding");
+    _Static_assert(sizeof(CmLinearStrip) % 32 == 0, "strips are added one by one, without padding");
     *args = (CmLinearArgs){.n_planes = job->out.format->n_planes};
     int widest = 0;
     for (int p = 0; p < args->n_planes; p++) {

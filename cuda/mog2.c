@@ -173,6 +173,9 @@ static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask,
 {
     CmMog2Args args = common_args(mog2);
     args.n_frames = count;
+    /* Each launch begins where the last one ended, as that part of the model is still in the cache.
+     */
+    args.upwards = mog2->upwards = !mog2->upwards;
     args.mask_pitch = mask->pitch[0];
     args.chroma_pitch = mask->pitch[1];
     for (int c = 0; c < 3; c++) {

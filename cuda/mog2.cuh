@@ -178,7 +178,8 @@ template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
     uint16_t *list = lists[threadIdx.y];
 
     const int lane = (int)threadIdx.x, left = (int)blockIdx.x * lanes;
-    const int top = (int)(blockIdx.y * CM_MOG2_BLOCK_Y + threadIdx.y) * rows;
+    const uint32_t block_row = args.upwards ? gridDim.y - 1 - blockIdx.y : blockIdx.y;
+    const int top = (int)(block_row * CM_MOG2_BLOCK_Y + threadIdx.y) * rows;
     if (top >= args.height)
         return;
 

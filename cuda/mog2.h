@@ -45,6 +45,7 @@ typedef struct {
     CmBlock model_memory;
     CmBlock scratch_mask; /* for the outputs that are pictures */
     int64_t frames_seen;  /* since the model last started */
+    bool upwards;
 } CmMog2;
 
 /* Takes new settings or layouts, while no work is queued. The model restarts if the input's

@@ -63,6 +63,7 @@ typedef struct {
     CmMog2Model model;
     int width, height;
     int first_frame; /* the model in memory is to be ignored */
+    int upwards;     /* blocks go from the bottom to the top */
     int reader;      /* CmMog2Reader */
     CmSampling sampling[3];
     uint32_t mask_pitch, chroma_pitch;

@@ -126,6 +126,21 @@ static double position_of(const CmAxis *axis, int index)
     return axis->filter == CM_LANCZOS4 ? (float)centre : centre;
 }
 
+/* What lies beyond the source is added to its edge or left out. Returns the weights that remain. */
+static int fold_edges(const CmAxis *axis, int first, int span, double *weights)
+{
+    const bool repeats_edge = !is_wide(axis) && axis->filter != CM_AREA;
+    const int last = axis->src_size - 1, low = cm_clamp(first, 0, last);
+    int count = 0;
+    for (int i = 0; i < span; i++) {
+        const int source = cm_clamp(first + i, 0, last);
+        const double weight = repeats_edge || source == first + i ? weights[i] : 0;
+        weights[source - low] = source - low < count ? weights[source - low] + weight : weight;
+        count = source - low + 1;
+    }
+    return count;
+}
+
 int cm_axis_window(const CmAxis *axis, int index, int *start, double *weights)
 {
     const double centre = position_of(axis, index), reach = reach_of(axis);
@@ -133,18 +148,12 @@ int cm_axis_window(const CmAxis *axis, int index, int *start, double *weights)
     const int span = (int)ceil(centre + reach) - first;
     sample_filter(axis, first - centre, span, weights);
 
-    /* What lies beyond the source is added to its edge or left out. */
-    const bool repeats_edge = !is_wide(axis) && axis->filter != CM_AREA;
     const int low = cm_clamp(first, 0, last);
-    int count = 0;
+    int count =
+        first >= 0 && first + span - 1 <= last ? span : fold_edges(axis, first, span, weights);
     double total = 0;
-    for (int i = 0; i < span; i++) {
-        const int source = cm_clamp(first + i, 0, last);
-        const double weight = repeats_edge || source == first + i ? weights[i] : 0;
-        weights[source - low] = source - low < count ? weights[source - low] + weight : weight;
-        count = source - low + 1;
-        total += weight;
-    }
+    for (int i = 0; i < count; i++)
+        total += weights[i];
     if (total < AREA_SLIVER * 2 && total < axis->ratio / 2) {
         /* Chroma that is sited past the edge of an odd-sized picture. */
         *start = cm_clamp((int)lround(centre), 0, last);
@@ -159,8 +168,9 @@ int cm_axis_window(const CmAxis *axis, int index, int *start, double *weights)
     while (fabs(weights[skipped]) <= least)
         skipped++;
     count -= skipped;
+    const double scale = 1 / total;
     for (int i = 0; i < count; i++)
-        weights[i] = weights[i + skipped] / total;
+        weights[i] = weights[i + skipped] * scale;
     *start = low + skipped;
     return count;
 }

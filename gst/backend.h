@@ -11,6 +11,7 @@
 typedef struct {
     GList link;
     GstBuffer *input, *output;
+    GList *events; /* that go out just before the output */
     GstVideoFrame input_frame, output_frame;
     CmImage src, dst; /* in the device's memory */
 } GstCmJob;

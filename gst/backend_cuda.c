@@ -71,15 +71,6 @@ static bool ensure_stream(CUstream *stream, CmError *error)
     return *stream || CM_CU(error, StreamCreate, stream, CU_STREAM_NON_BLOCKING);
 }
 
-static bool new_shared_stream(CudaBackend *self, GstCudaStream **stream, CmError *error)
-{
-    *stream = gst_cuda_stream_new(self->context);
-    return *stream ||
-           cm_fail(
-               error, CM_ERROR_DRIVER,
-               "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
-}
-
 /* Makes what is queued on `later` from now on wait for what is on `earlier` so far. */
 static bool order(CudaBackend *self, CUstream earlier, CUstream later, CmError *error)
 {
@@ -105,9 +96,16 @@ static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort
 {
     if (!port->cuda)
         return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
-    /* No stream: a decoder would move onto it, and then queue behind our kernels. */
-    const GstCmConsumer consumer = {.finishes_reads = TRUE};
-    return gst_cm_cuda_pool_new(((CudaBackend *)backend)->context, port, &consumer, error);
+
+    /* A decoder moves onto the pool's stream. On one of its own with priority, its small kernels do
+     * not queue behind the long ones of any element. */
+    GstCudaContext *context = ((CudaBackend *)backend)->context;
+    GstCmConsumer consumer = {.stream = gst_cm_stream_new(context, TRUE, error),
+                              .finishes_reads = TRUE};
+    GstBufferPool *pool =
+        consumer.stream ? gst_cm_cuda_pool_new(context, port, &consumer, error) : NULL;
+    gst_clear_cuda_stream(&consumer.stream);
+    return pool;
 }
 
 static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answer, CmError *error)
@@ -125,10 +123,14 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
     /* Consumers read memory that has no stream on the default stream, so it always gets one. Our
      * own elements get the stream that writes it, and wait for that on the GPU. */
     self->consumer = gst_cm_consumer_from(answer, self->context);
-    backend->may_hand_over = self->consumer.finishes_reads && !self->consumer.stream;
-    if (backend->may_hand_over)
+    backend->may_hand_over = self->consumer.finishes_reads;
+    if (backend->may_hand_over) {
+        gst_clear_cuda_stream(&self->consumer.stream);
         self->consumer.stream = gst_cuda_stream_ref(self->work_stream);
-    else if (!self->consumer.stream && !new_shared_stream(self, &self->consumer.stream, error))
+    } else if (!self->consumer.stream) {
+        self->consumer.stream = gst_cm_stream_new(self->context, FALSE, error);
+    }
+    if (!self->consumer.stream)
         return NULL;
     return gst_cm_cuda_pool_new(self->context, backend->out, &self->consumer, error);
 }
@@ -427,7 +429,8 @@ static void cuda_close(GstCmBackend *backend)
     g_free(self);
 }
 
-GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
+GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, gboolean long_launches,
+                                       CmError *error)
 {
     static const GstCmBackendOps ops = {
         .uses_cuda = TRUE,
@@ -453,7 +456,8 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
     self->context = gst_object_ref(context);
     self->gate = gst_cm_gate_ref(context);
 
-    if (new_shared_stream(self, &self->work_stream, error) && cuda_enter(backend, error)) {
+    self->work_stream = gst_cm_stream_new(context, !long_launches, error);
+    if (self->work_stream && cuda_enter(backend, error)) {
         self->work = gst_cuda_stream_get_handle(self->work_stream);
         backend->device = cm_device_new_gpu(self->work, error);
         cuda_leave(backend);

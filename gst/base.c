@@ -120,6 +120,7 @@ static void warn_of_fallback(GstCmBase *self, const CmError *reason)
 static GstCmBackend *open_cuda(GstCmBase *self, GstBuffer *input, CmError *error)
 {
     return gst_cm_context_open_backend(GST_ELEMENT(self), input, get_device_id(self),
+                                       GST_CM_BASE_GET_CLASS(self)->gains_from_batches,
                                        &self->context, error);
 }
 
@@ -211,6 +212,7 @@ static void stop(GstCmBase *self)
     if (!self->backend)
         return;
     gst_cm_flight_discard(&self->flight);
+    gst_cm_flight_drop_events(&self->flight);
     close_backend(self);
     gst_cm_port_clear(&self->in);
     self->passthrough = self->allocation_answered = FALSE;

@@ -58,6 +58,35 @@ GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer)
     return context;
 }
 
+/* GStreamer only makes streams that are ordered against the default stream, which the decoder uses;
+ * so one that holds our kernels would hold up every decoder. It cannot wrap a stream either. Its
+ * private data is the handle, which is replaced here after a check that it is what the getter
+ * gives. If that check ever fails, GStreamer's stream is still right, only slower. */
+GstCudaStream *gst_cm_stream_new(GstCudaContext *context, gboolean urgent, CmError *error)
+{
+    GstCudaStream *stream = gst_cuda_stream_new(context);
+    if (!stream) {
+        cm_fail(error, CM_ERROR_DRIVER,
+                "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
+        return NULL;
+    }
+    CUstream *handle = (CUstream *)stream->priv, replacement = NULL;
+    if (*handle != gst_cuda_stream_get_handle(stream))
+        return stream;
+
+    if (gst_cm_cuda_push(context, error)) {
+        if (CM_CU(error, StreamCreateWithPriority, &replacement, CU_STREAM_NON_BLOCKING,
+                  urgent ? -1 : 0)) {
+            CM_CU_CLEANUP(StreamDestroy, *handle);
+            *handle = replacement;
+        }
+        gst_cm_cuda_pop();
+    }
+    if (!replacement)
+        gst_clear_cuda_stream(&stream);
+    return stream;
+}
+
 gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer)
 {
     return gst_buffer_n_memory(buffer) == 1 &&

@@ -104,10 +104,13 @@ void gst_cm_flight_discard(GstCmFlight *flight)
     g_mutex_lock(&flight->lock);
     GQueue dropped = flight->waiting;
     g_queue_init(&flight->waiting);
-    for (int b = 0; b < flight->n_begun; b++)
-        for (int i = 0; i < flight->begun[b].count; i++)
-            g_queue_push_tail_link(&dropped, &flight->begun[b].job[i]->link);
+    for (int b = flight->n_begun - 1; b >= 0; b--)
+        for (int i = flight->begun[b].count - 1; i >= 0; i--)
+            g_queue_push_head_link(&dropped, &flight->begun[b].job[i]->link);
     flight->n_begun = 0;
+    for (const GList *link = dropped.tail; link; link = link->prev)
+        flight->events =
+            g_list_concat(g_steal_pointer(&((GstCmJob *)link->data)->events), flight->events);
     g_mutex_unlock(&flight->lock);
 
     if (dropped.length > 0)
@@ -116,14 +119,28 @@ void gst_cm_flight_discard(GstCmFlight *flight)
         drop_job(flight, job);
 }
 
-/* With the lock held, which it drops while downstream has the frame. */
-static void push(GstCmFlight *flight, GstBuffer *output)
+static void push_events(GstCmFlight *flight, GList *events)
 {
-    g_mutex_unlock(&flight->lock);
+    for (const GList *item = events; item; item = item->next)
+        gst_pad_push_event(flight->srcpad, item->data);
+    g_list_free(events);
+}
+
+static GstFlowReturn push_counted(GstCmFlight *flight, GstBuffer *output)
+{
     const GstClockTime start = gst_util_get_timestamp();
     gst_cm_stats_add(flight->stats, GST_CM_STAT_FRAMES, 1);
     const GstFlowReturn flow = gst_pad_push(flight->srcpad, output);
     gst_cm_stats_add_since(flight->stats, GST_CM_STAT_DOWNSTREAM_WAIT, start);
+    return flow;
+}
+
+/* With the lock held, which it drops while downstream has the frame. */
+static void push(GstCmFlight *flight, GList *events, GstBuffer *output)
+{
+    g_mutex_unlock(&flight->lock);
+    push_events(flight, events);
+    const GstFlowReturn flow = push_counted(flight, output);
     g_mutex_lock(&flight->lock);
 
     /* A later frame that gets through must not hide an error from upstream. */
@@ -144,7 +161,8 @@ static void hand_over(GstCmFlight *flight, const GstCmBatch *batch)
         gst_cm_frame_unmap(&batch->job[i]->output_frame);
     g_mutex_lock(&flight->lock);
     for (int i = 0; i < batch->count; i++)
-        push(flight, g_steal_pointer(&batch->job[i]->output));
+        push(flight, g_steal_pointer(&batch->job[i]->events),
+             g_steal_pointer(&batch->job[i]->output));
     g_mutex_unlock(&flight->lock);
 }
 
@@ -198,9 +216,10 @@ static bool advance(GstCmFlight *flight, CmError *error)
         release_input(finished.job[i]);
     g_mutex_lock(&flight->lock);
     for (int i = 0; i < finished.count; i++) {
+        GList *events = g_steal_pointer(&finished.job[i]->events);
         GstBuffer *output = retire(flight, finished.job[i]);
         if (output)
-            push(flight, output);
+            push(flight, events, output);
     }
     g_mutex_unlock(&flight->lock);
     return launched;
@@ -254,14 +273,47 @@ GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight)
     return flow;
 }
 
+/* With the lock held. */
+static void end_idling(GstCmFlight *flight)
+{
+    if (flight->idle_since)
+        gst_cm_stats_add_since(flight->stats, GST_CM_STAT_INPUT_WAIT, flight->idle_since);
+    flight->idle_since = 0;
+}
+
+GstFlowReturn gst_cm_flight_pass(GstCmFlight *flight, GstBuffer *buffer)
+{
+    g_mutex_lock(&flight->lock);
+    end_idling(flight);
+    g_mutex_unlock(&flight->lock);
+    const GstFlowReturn flow = push_counted(flight, buffer);
+    g_mutex_lock(&flight->lock);
+    flight->idle_since = gst_util_get_timestamp();
+    g_mutex_unlock(&flight->lock);
+    return flow;
+}
+
+gboolean gst_cm_flight_hold_event(GstCmFlight *flight, GstEvent *event)
+{
+    g_mutex_lock(&flight->lock);
+    const gboolean held = obstacle(flight) == GST_FLOW_OK && flight->in_flight > 0;
+    if (held)
+        flight->events = g_list_append(flight->events, event);
+    g_mutex_unlock(&flight->lock);
+    return held;
+}
+
+void gst_cm_flight_drop_events(GstCmFlight *flight)
+{
+    g_clear_list(&flight->events, (GDestroyNotify)gst_mini_object_unref);
+}
+
 static GstCmJob *take_job(GstCmFlight *flight)
 {
     g_mutex_lock(&flight->lock);
     GstCmJob *job = pop_job(&flight->spare);
     gst_cm_stats_set(flight->stats, GST_CM_STAT_IN_FLIGHT, ++flight->in_flight);
-    if (flight->idle_since)
-        gst_cm_stats_add_since(flight->stats, GST_CM_STAT_INPUT_WAIT, flight->idle_since);
-    flight->idle_since = 0;
+    end_idling(flight);
     g_mutex_unlock(&flight->lock);
     if (!job) {
         job = g_malloc0(flight->backend->ops->job_size);
@@ -298,6 +350,7 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
     }
 
     g_mutex_lock(&flight->lock);
+    job->events = g_steal_pointer(&flight->events);
     g_queue_push_tail_link(&flight->waiting, &job->link);
     /* On an idle device the frame starts from this thread, instead of waiting for another to wake.
      * After an obstacle it is dropped with the others. */
@@ -327,7 +380,9 @@ GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight)
     while (obstacle(flight) == GST_FLOW_OK && (flight->in_flight > 0 || flight->driving))
         g_cond_wait(&flight->progress, &flight->lock);
     const GstFlowReturn flow = obstacle(flight);
+    GList *events = flow == GST_FLOW_OK ? g_steal_pointer(&flight->events) : NULL;
     g_mutex_unlock(&flight->lock);
+    push_events(flight, events);
     return flow;
 }
 

@@ -23,6 +23,7 @@ typedef struct {
     GCond progress; /* for the streaming thread: a frame has left */
     GQueue waiting; /* accepted, not yet begun */
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
+    GList *events;  /* that came after the latest frame, and wait for the next or a drain */
     guint in_flight;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
     gboolean driving;        /* a thread is launching, waiting for the device or pushing */
@@ -44,6 +45,16 @@ GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);
 
 /* After a successful wait, takes both buffers. Returns the result of the latest push. */
 GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output);
+
+/* For an event that changes nothing here, and loses nothing by coming a little late. If frames are
+ * in flight, takes it and returns TRUE: it goes out in its place, with the next frame or drain. */
+gboolean gst_cm_flight_hold_event(GstCmFlight *flight, GstEvent *event);
+
+/* Held events outlast a flush, but not a stop. */
+void gst_cm_flight_drop_events(GstCmFlight *flight);
+
+/* Pushes a frame that needs no work, while none is in flight. */
+GstFlowReturn gst_cm_flight_pass(GstCmFlight *flight, GstBuffer *buffer);
 
 /* Waits until every frame is finished and pushed. */
 GstFlowReturn gst_cm_flight_drain(GstCmFlight *flight);

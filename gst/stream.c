@@ -52,19 +52,6 @@ static void set_passthrough(GstCmBase *self, gboolean passthrough)
     self->passthrough = passthrough;
 }
 
-static bool make_pool(GstCmBase *self, CmError *error)
-{
-    /* Frames come from a pool of our own, so a small pool downstream can never stall us. */
-    g_autoptr(GstQuery) query = gst_query_new_allocation(self->out.caps, TRUE);
-    if (!gst_pad_peer_query(self->srcpad, query))
-        GST_DEBUG_OBJECT(self, "downstream has no wishes about allocation");
-    self->pool = self->backend->ops->new_output_pool(self->backend, query, error);
-    if (!self->pool)
-        return false;
-    return gst_buffer_pool_set_active(self->pool, TRUE) ||
-           cm_fail(error, CM_ERROR_MEMORY, "The pool of output frames could not be started.");
-}
-
 static gboolean has_nothing_to_do(GstCmBase *self)
 {
     const CmRect whole = {0, 0, self->in.layout.width, self->in.layout.height};
@@ -75,22 +62,21 @@ static gboolean has_nothing_to_do(GstCmBase *self)
            memcmp(&self->target, &whole, sizeof whole) == 0;
 }
 
-/* Unless `afresh`, the pool stays if the caps do, so that a moving crop allocates nothing. */
-static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
+/* Unless `afresh`, caps and pool stay while the output's pixels do. So a crop can move and change
+ * its shape without upsetting a muxer, or allocating. */
+static bool set_output(GstCmBase *self, gboolean afresh, gboolean cuda, GstCaps *peer,
+                       CmError *error)
 {
-    g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
     GstCmPort out = {0};
-    if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
-        !gst_cm_source_rect(&self->rules, &self->in.layout, &self->source, error) ||
-        !gst_cm_choose_output(&self->rules, self->backend->ops->uses_cuda, &self->in, &self->source,
-                              peer, &out, error))
+    if (!gst_cm_choose_output(&self->rules, cuda, &self->in, &self->source, peer, &out, error))
         return false;
-    GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, out.caps);
-
-    if (afresh || !cm_layout_equal(&out.layout, &self->out.layout) || out.cuda != self->out.cuda)
+    if (afresh || !cm_layout_equal(&out.layout, &self->out.layout) || out.cuda != self->out.cuda) {
+        GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, out.caps);
         gst_cm_base_drop_output(self);
-    gst_cm_port_clear(&self->out);
-    self->out = out;
+        self->out = out;
+    } else {
+        gst_cm_port_clear(&out);
+    }
     self->target = gst_cm_target_rect(&self->rules, &self->source, &self->in, &self->out);
     set_passthrough(self, has_nothing_to_do(self));
 
@@ -98,7 +84,45 @@ static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
     g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
     if (!current || !gst_caps_is_equal(current, self->out.caps))
         gst_pad_push_event(self->srcpad, gst_event_new_caps(self->out.caps));
-    return self->passthrough || self->pool || make_pool(self, error);
+    return true;
+}
+
+static GstQuery *ask_about_allocation(GstCmBase *self)
+{
+    GstQuery *query = gst_query_new_allocation(self->out.caps, !self->passthrough);
+    if (!gst_pad_peer_query(self->srcpad, query))
+        GST_DEBUG_OBJECT(self, "downstream has no wishes about allocation");
+    return query;
+}
+
+static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
+{
+    g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
+    const gboolean cuda = self->backend->ops->uses_cuda;
+    if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
+        !gst_cm_source_rect(&self->rules, &self->in.layout, &self->source, error) ||
+        !set_output(self, afresh, cuda && (afresh || self->out.cuda), peer, error))
+        return false;
+    if (self->pool || (self->passthrough && !self->out.cuda))
+        return true;
+
+    /* Behind a tee, the caps do not show a plain sink beside an element that names CUDA memory. It
+     * would take the padded rows for the picture, so all get system memory, if all can. */
+    g_autoptr(GstQuery) answer = ask_about_allocation(self);
+    CmError unused;
+    if (self->out.cuda && !gst_query_find_allocation_meta(answer, GST_VIDEO_META_API_TYPE, NULL) &&
+        set_output(self, TRUE, FALSE, peer, &unused)) {
+        gst_query_unref(answer);
+        answer = ask_about_allocation(self);
+    }
+    if (self->passthrough)
+        return true;
+
+    /* Frames come from a pool of our own, so a small pool downstream can never stall us. */
+    self->pool = self->backend->ops->new_output_pool(self->backend, answer, error);
+    return self->pool &&
+           (gst_buffer_pool_set_active(self->pool, TRUE) ||
+            cm_fail(error, CM_ERROR_MEMORY, "The pool of output frames could not be started."));
 }
 
 static bool configure_kernels(GstCmBase *self, CmError *error)
@@ -193,10 +217,8 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
         flow = gst_cm_flight_wait_for_room(&self->flight);
     if (flow != GST_FLOW_OK)
         return flow;
-    if (self->passthrough) {
-        gst_cm_stats_add(&self->stats, GST_CM_STAT_FRAMES, 1);
-        return gst_pad_push(self->srcpad, g_steal_pointer(&input));
-    }
+    if (self->passthrough)
+        return gst_cm_flight_pass(&self->flight, g_steal_pointer(&input));
 
     GstBuffer *output = NULL;
     if (gst_buffer_pool_acquire_buffer(self->pool, &output, NULL) != GST_FLOW_OK)
@@ -261,6 +283,10 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
         return stop_flushing(self, event);
     if (!GST_EVENT_IS_SERIALIZED(event))
         return gst_pad_event_default(pad, parent, event);
+
+    /* Parsers send a new bit rate every few frames, and waiting each time would stall upstream. */
+    if (type == GST_EVENT_TAG && gst_cm_flight_hold_event(&self->flight, event))
+        return TRUE;
 
     const GstFlowReturn drained = gst_cm_flight_drain(&self->flight);
     if (type == GST_EVENT_CAPS) {

@@ -84,6 +84,16 @@ def test_a_source_without_a_filter_gets_a_format_that_stays_on_the_gpu():
     assert len(re.findall(r"GstPad:sink: caps = video/x-raw\(memory:CUDAMemory", text)) == 2
 
 
+def test_a_plain_sink_behind_a_tee_gets_plain_frames():
+    def masks(backend, env):
+        ours = f"t. ! queue ! cudaupscale factor=2 backend={backend} ! fakesink"
+        return digest(
+            f"{SOURCE} ! cudamog2 backend={backend} ! tee name=t {ours} t. ! queue", env=env
+        )
+
+    assert masks("cuda", standin_env()) == masks("cpu", {})
+
+
 def test_any_decoder_will_do(backend, h264):
     need_elements("avdec_h264")
     masks = digest(f"{h264} ! decodebin ! {chain(f'backend={backend}')}")

@@ -79,6 +79,35 @@ static void test_end_of_stream_delivers_all(const Subject *subject)
     }
 }
 
+static GstPadProbeReturn check_place_of_tag(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    const Rig *rig = data;
+    GstTagList *tags = NULL;
+    guint frames_before = 0;
+    if (GST_EVENT_TYPE(info->data) == GST_EVENT_TAG) {
+        gst_event_parse_tag(info->data, &tags);
+        g_assert_true(gst_tag_list_get_uint(tags, GST_TAG_BITRATE, &frames_before));
+        g_assert_cmpuint(gst_harness_buffers_received(rig->harness), ==, frames_before);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
+static void test_tags_keep_their_place(const Subject *subject)
+{
+    g_autoptr(Rig) rig = rig_for(subject, 16);
+    rig_set_input(rig, "NV12", 160, 120);
+    gst_pad_add_probe(rig->harness->sinkpad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                      check_place_of_tag, rig, NULL);
+    const guint events = gst_harness_events_received(rig->harness);
+    for (int i = 1; i <= 40; i++) {
+        rig_push(rig, i, 1);
+        g_assert_true(gst_harness_push_event(
+            rig->harness, gst_event_new_tag(gst_tag_list_new(GST_TAG_BITRATE, i, NULL))));
+    }
+    g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_eos()));
+    g_assert_cmpuint(gst_harness_events_received(rig->harness), ==, events + 41);
+}
+
 static void test_caps_change(const Subject *subject)
 {
     static const struct {
@@ -171,6 +200,7 @@ void add_flow_tests(void)
     add_shared_test("depth-one-is-serial", NEEDS_NOTHING, test_depth_one_pushes_before_it_returns);
     add_shared_test("no-frame-waits", NEEDS_NOTHING, test_no_frame_waits_for_the_next);
     add_shared_test("end-of-stream", NEEDS_NOTHING, test_end_of_stream_delivers_all);
+    add_shared_test("tags-keep-their-place", NEEDS_NOTHING, test_tags_keep_their_place);
     add_shared_test("caps-change", NEEDS_NOTHING, test_caps_change);
     add_shared_test("flush", NEEDS_NOTHING, test_flush_leaves_no_stale_frame);
     add_shared_test("padded-strides", NEEDS_NOTHING, test_padded_strides);

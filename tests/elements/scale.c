@@ -147,6 +147,7 @@ static void test_crop_moves_while_playing(void)
         g_assert_cmpint(gst_harness_push(plain->harness, frame), ==, GST_FLOW_OK);
     }
     rig_assert_same(rig, plain, 12);
+    g_assert_cmpuint(gst_harness_events_received(rig->harness), ==, 3); /* one of them caps */
 }
 
 static void test_bad_crops(void)
