@@ -215,6 +215,7 @@ static void stop(GstCmBase *self)
     gst_cm_flight_drop_events(&self->flight);
     close_backend(self);
     gst_cm_port_clear(&self->in);
+    gst_clear_caps(&self->pending_caps);
     self->passthrough = self->allocation_answered = FALSE;
     set_active_backend(self, GST_CM_BACKEND_AUTO);
 }

@@ -27,6 +27,7 @@ typedef struct {
     /* The streaming thread's. They change only with no frame in flight. */
     GstCmBackend *backend;
     GstCmRules rules;
+    GstCaps *pending_caps; /* for the input, while a flush keeps them from taking effect */
     GstCmPort in, out;
     CmRect source, target; /* the part of the input's picture that is used, and where it lands */
     GstBufferPool *pool;

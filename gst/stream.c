@@ -154,6 +154,32 @@ static GstFlowReturn reconfigure(GstCmBase *self)
     return self->configured ? GST_FLOW_OK : gst_cm_flight_refuse(&self->flight, &error);
 }
 
+/* Takes the input caps that are pending, if any are. They stay pending if a flush gets in the way.
+ * No frame is in flight. */
+static GstFlowReturn apply_caps(GstCmBase *self)
+{
+    GstCaps *caps = self->pending_caps;
+    GstFlowReturn flow = GST_FLOW_OK;
+    if (caps && !(self->configured && gst_caps_is_strictly_equal(caps, self->in.caps))) {
+        CmError error;
+        gst_cm_base_drop_output(self);
+        gst_cm_port_clear(&self->in);
+        flow = gst_cm_port_init(&self->in, caps, &error)
+                   ? reconfigure(self)
+                   : gst_cm_flight_refuse(&self->flight, &error);
+    }
+    if (flow != GST_FLOW_FLUSHING)
+        gst_clear_caps(&self->pending_caps);
+    return flow;
+}
+
+/* Waits for the frames in flight, and catches up on caps. */
+static GstFlowReturn settle(GstCmBase *self)
+{
+    const GstFlowReturn flow = gst_cm_flight_drain(&self->flight);
+    return flow == GST_FLOW_OK ? apply_caps(self) : flow;
+}
+
 static bool find_picture(GstCmBase *self, GstBuffer *input, CmRect *picture, CmError *error)
 {
     if (self->in.caps)
@@ -212,7 +238,9 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
 {
     GstCmBase *self = GST_CM_BASE(parent);
     g_autoptr(GstBuffer) input = buffer;
-    GstFlowReturn flow = prepare_for(self, input);
+    GstFlowReturn flow = self->pending_caps ? settle(self) : GST_FLOW_OK;
+    if (flow == GST_FLOW_OK)
+        flow = prepare_for(self, input);
     if (flow == GST_FLOW_OK)
         flow = gst_cm_flight_wait_for_room(&self->flight);
     if (flow != GST_FLOW_OK)
@@ -227,24 +255,14 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
     return gst_cm_flight_add(&self->flight, g_steal_pointer(&input), output);
 }
 
-static gboolean set_input_caps(GstCmBase *self, GstEvent *event, GstFlowReturn drained)
+static gboolean handle_caps(GstCmBase *self, GstEvent *event, GstFlowReturn drained)
 {
     GstCaps *caps = NULL;
     gst_event_parse_caps(event, &caps);
-    /* Upstream sends refused caps again with its next buffer. */
-    if (drained != GST_FLOW_OK)
-        return FALSE;
-    if (self->configured && gst_caps_is_strictly_equal(caps, self->in.caps))
-        return TRUE;
-
-    CmError error;
-    gst_cm_base_drop_output(self);
-    gst_cm_port_clear(&self->in);
-    if (!gst_cm_port_init(&self->in, caps, &error)) {
-        gst_cm_flight_refuse(&self->flight, &error);
-        return FALSE;
-    }
-    return reconfigure(self) == GST_FLOW_OK;
+    gst_caps_replace(&self->pending_caps, caps);
+    gst_event_unref(event);
+    /* Refusing them while flushing or stopping would make upstream report an error. */
+    return (drained == GST_FLOW_OK ? apply_caps(self) : drained) != GST_FLOW_ERROR;
 }
 
 static gboolean stop_flushing(GstCmBase *self, GstEvent *event)
@@ -288,17 +306,16 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     if (type == GST_EVENT_TAG && gst_cm_flight_hold_event(&self->flight, event))
         return TRUE;
 
-    const GstFlowReturn drained = gst_cm_flight_drain(&self->flight);
-    if (type == GST_EVENT_CAPS) {
-        const gboolean accepted = set_input_caps(self, event, drained);
-        gst_event_unref(event);
-        return accepted;
-    }
+    if (type == GST_EVENT_CAPS)
+        return handle_caps(self, event, gst_cm_flight_drain(&self->flight));
+
+    const GstFlowReturn drained = settle(self);
     if (type == GST_EVENT_EOS && drained == GST_FLOW_OK)
         report_last_flow(self);
     else if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)
         gst_cm_flight_forget_flow(&self->flight, GST_FLOW_EOS);
-    return gst_pad_event_default(pad, parent, event);
+    /* The source pad stops before the sink pad, and upstream would take a refusal for an error. */
+    return gst_pad_event_default(pad, parent, event) || !gst_pad_is_active(self->srcpad);
 }
 
 static gboolean src_event(GstPad *pad, GstObject *parent, GstEvent *event)
@@ -372,8 +389,7 @@ static gboolean answer_allocation(GstCmBase *self, GstQuery *query)
 static gboolean query(GstPad *pad, GstObject *parent, GstQuery *query)
 {
     GstCmBase *self = GST_CM_BASE(parent);
-    if (pad == self->sinkpad && GST_QUERY_IS_SERIALIZED(query) &&
-        gst_cm_flight_drain(&self->flight) != GST_FLOW_OK)
+    if (pad == self->sinkpad && GST_QUERY_IS_SERIALIZED(query) && settle(self) != GST_FLOW_OK)
         return FALSE;
 
     switch (GST_QUERY_TYPE(query)) {

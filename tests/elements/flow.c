@@ -144,6 +144,27 @@ static void test_flush_leaves_no_stale_frame(const Subject *subject)
     }
 }
 
+/* The source pad flushes first when a pipeline stops. */
+static void test_caps_meet_a_flushing_pad(const Subject *subject)
+{
+    g_autoptr(Rig) rig = rig_for(subject, 8);
+    g_autoptr(Rig) plain = rig_plain(subject);
+    g_autoptr(GstPad) src = gst_element_get_static_pad(rig->element, "src");
+    rig_set_input(rig, "NV12", 32, 32);
+    gst_pad_push_event(src, gst_event_new_flush_start());
+    rig_set_input(plain, "BGR", 64, 48);
+    rig->info = plain->info;
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(plain->harness->srcpad);
+    g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_caps(caps)));
+    g_assert_cmpint(gst_harness_push(rig->harness, rig_frame(rig, 0)), ==, GST_FLOW_FLUSHING);
+
+    gst_pad_push_event(src, gst_event_new_flush_stop(TRUE));
+    rig_flush(rig);
+    rig_push(rig, 0, 3);
+    rig_push(plain, 0, 3);
+    rig_assert_same(rig, plain, 3);
+}
+
 static void test_padded_strides(const Subject *subject)
 {
     g_autoptr(Rig) rig = rig_for(subject, 4);
@@ -203,6 +224,7 @@ void add_flow_tests(void)
     add_shared_test("tags-keep-their-place", NEEDS_NOTHING, test_tags_keep_their_place);
     add_shared_test("caps-change", NEEDS_NOTHING, test_caps_change);
     add_shared_test("flush", NEEDS_NOTHING, test_flush_leaves_no_stale_frame);
+    add_shared_test("caps-meet-a-flushing-pad", NEEDS_NOTHING, test_caps_meet_a_flushing_pad);
     add_shared_test("padded-strides", NEEDS_NOTHING, test_padded_strides);
     add_shared_test("short-buffer", NEEDS_NOTHING, test_short_buffer);
     add_shared_test("too-large", NEEDS_NOTHING, test_too_large);
