@@ -14,7 +14,7 @@
 /* scale_filter: a block makes a few rows of a tile that has at most a pixel for each thread. A
  * thread reads 16 bytes of several source rows at a time. */
 #define CM_FILTER_THREADS 128
-#define CM_FILTER_ROWS 4
+#define CM_FILTER_ROWS 3
 #define CM_FILTER_THREAD_BYTES 16
 #define CM_FILTER_SPAN (CM_FILTER_THREADS * CM_FILTER_THREAD_BYTES)
 

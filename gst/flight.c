@@ -3,6 +3,15 @@
 
 #include "log.h"
 
+/* Frames that come further apart than this, on average, are a light load. */
+#define LIGHT_LOAD_INTERVAL (2 * GST_MSECOND)
+
+/* The average spans this many frames, so that a decoder's bursts do not look like a heavy load. */
+#define INTERVAL_FRAMES 8
+
+/* Where the average starts, and the most that one pause adds to it. */
+#define LONGEST_INTERVAL (16 * GST_MSECOND)
+
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats)
 {
     *flight = (GstCmFlight){
@@ -150,9 +159,26 @@ static void push(GstCmFlight *flight, GList *events, GstBuffer *output)
     }
 }
 
+/* With the lock held. Under a light load latency counts, so frames start from the streaming thread
+ * and are handed over early. Under a heavy one both cost throughput: they take the decoder's
+ * thread, and keep batches from forming. */
+static gboolean load_is_light(const GstCmFlight *flight)
+{
+    return flight->mean_interval > LIGHT_LOAD_INTERVAL;
+}
+
+static void note_arrival(GstCmFlight *flight)
+{
+    const GstClockTime now = gst_util_get_timestamp();
+    const GstClockTime interval = MIN(now - flight->last_arrival, LONGEST_INTERVAL);
+    flight->mean_interval =
+        (flight->mean_interval * (INTERVAL_FRAMES - 1) + interval) / INTERVAL_FRAMES;
+    flight->last_arrival = now;
+}
+
 static gboolean hands_over(const GstCmFlight *flight)
 {
-    return flight->backend->may_hand_over && flight->depth > 1;
+    return flight->backend->may_hand_over && flight->depth > 1 && flight->hurrying;
 }
 
 static void hand_over(GstCmFlight *flight, const GstCmBatch *batch)
@@ -230,6 +256,7 @@ static void drive(GstCmFlight *flight, bool (*step)(GstCmFlight *flight, CmError
 {
     gboolean failed = flight->failed;
     flight->driving = TRUE;
+    flight->hurrying = load_is_light(flight);
     g_mutex_unlock(&flight->lock);
 
     CmError error;
@@ -352,9 +379,10 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
     g_mutex_lock(&flight->lock);
     job->events = g_steal_pointer(&flight->events);
     g_queue_push_tail_link(&flight->waiting, &job->link);
-    /* On an idle device the frame starts from this thread, instead of waiting for another to wake.
-     * After an obstacle it is dropped with the others. */
-    if (obstacle(flight) == GST_FLOW_OK && !flight->driving && flight->n_begun == 0)
+    note_arrival(flight);
+    /* After an obstacle the frame is dropped with the others. */
+    if (obstacle(flight) == GST_FLOW_OK && !flight->driving && flight->n_begun == 0 &&
+        (flight->depth == 1 || load_is_light(flight)))
         drive(flight, flight->depth == 1 ? advance : launch_without_waiting);
 
     const gboolean needs_task = obstacle(flight) == GST_FLOW_OK && flight->depth > 1;
@@ -430,6 +458,7 @@ void gst_cm_flight_resume(GstCmFlight *flight)
     g_mutex_lock(&flight->lock);
     flight->flushing = flight->failed = flight->error_posted = FALSE;
     flight->flow = GST_FLOW_OK;
+    flight->mean_interval = LONGEST_INTERVAL;
     flight->idle_since = 0;
     g_mutex_unlock(&flight->lock);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The frames that an element has accepted and not yet finished.
  *
- * The streaming thread adds frames, and launches one at once if the device is idle. The source
+ * The streaming thread adds frames, and under a light load launches them at once. The source
  * pad's task waits for the oldest batch, launches all frames that arrived meanwhile as the next,
  * and pushes. At depth 1 the streaming thread does all of that, and there is no task. */
 #pragma once
@@ -25,6 +25,7 @@ typedef struct {
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
     GList *events;  /* that came after the latest frame, and wait for the next or a drain */
     guint in_flight;
+    GstClockTime last_arrival, mean_interval;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
     gboolean driving;        /* a thread is launching, waiting for the device or pushing */
     gboolean task_started, flushing, failed, error_posted;
@@ -34,6 +35,7 @@ typedef struct {
     /* Belong to the thread that is driving. */
     GstCmBatch begun[2];
     int n_begun;
+    gboolean hurrying; /* the load was light when it began to drive */
 } GstCmFlight;
 
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad,
