@@ -62,6 +62,7 @@ def assert_refused(result, words):
 
 
 def test_masks_of_the_sample(backend):
+    need_elements("videoflip", "compositor", "x264enc")
     result = motion_mask("--backend", backend, env={"TMPDIR": os.getcwd()})
     assert re.match(rf"back end: {backend},.*\nframes: +150\nrate: +\d+\.\d fps", result.stdout)
     masks = read_masks()
@@ -95,6 +96,8 @@ def test_frames_of_nvh264dec_stay_on_the_gpu():
     ids=["bare-h264", "h264-444", "odd-size", "packed-yuv", "ten-bits", "mjpeg"],
 )
 def test_kinds_of_video(backend, encoding, size, expected):
+    if "Y444" in encoding or (backend == "cpu" and "x264enc" in encoding):
+        need_elements("avdec_h264")
     motion_mask(make_video(encoding, size), "--backend", backend)
     masks = read_masks()
     assert masks.shape == (20, expected[1], expected[0])
@@ -107,6 +110,7 @@ def test_one_tiny_picture():
 
 
 def test_other_tracks_are_ignored():
+    need_elements("audiotestsrc")
     others = "audiotestsrc num-buffers=30 ! mux. videotestsrc num-buffers=20 ! jpegenc ! mux."
     motion_mask(make_video(f"{H264} ! matroskamux name=mux", rest=others))
     assert len(read_masks()) == 20
@@ -151,6 +155,7 @@ def test_another_encoder_stands_in_for_x264():
     ids=["missing", "empty", "folder", "text", "cut-short", "sound"],
 )
 def test_bad_input_leaves_an_older_output_alone(make, words):
+    need_elements("audiotestsrc", "wavenc")
     make(Path("in"))
     Path("motion-mask.mp4").write_text("older")
     assert_refused(motion_mask("in", check=False), words)
@@ -170,6 +175,7 @@ def test_bad_input_leaves_an_older_output_alone(make, words):
     ],
 )
 def test_bad_arguments(arguments, words):
+    need_elements("avdec_h264")
     assert_refused(motion_mask(make_video(), *arguments, env=NO_GPU, check=False), words)
 
 
