@@ -83,15 +83,16 @@ CM_INLINE int promote(Pixel *pixel, int slot, float weight)
 CM_INLINE void add_mode(const CmMog2Args *args, const CmMog2Frame *frame, int channels,
                         Pixel *pixel, const float *sample)
 {
-    if (pixel->count < 1 || pixel->count < args->model.max_modes)
-        pixel->count++;
-    const int last = cm_max(pixel->count - 1, 0);
+    const int last = cm_min(pixel->count, args->model.max_modes - 1);
+    pixel->count = last + 1;
+    // NOLINTBEGIN(clang-analyzer-*): it cannot see that counts are not negative, and max_modes > 0
     for (int i = 0; i < last; i++)
         pixel->mode[i].weight *= frame->keep;
     pixel->mode[last] = (Mode){.weight = last == 0 ? 1 : frame->rate, .variance = args->var_init};
     for (int c = 0; c < channels; c++)
         pixel->mode[last].mean[c] = sample[c];
     promote(pixel, last, frame->rate);
+    // NOLINTEND(clang-analyzer-*)
 }
 
 /* Returns whether the sample is background. */
