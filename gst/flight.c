@@ -152,8 +152,8 @@ static void push(GstCmFlight *flight, GList *events, GstBuffer *output)
     const GstFlowReturn flow = push_counted(flight, output);
     g_mutex_lock(&flight->lock);
 
-    /* A later frame that gets through must not hide an error from upstream. */
-    if (flight->flow >= GST_FLOW_EOS || flight->flow_told) {
+    /* A later frame that gets through must not hide a refusal from upstream. */
+    if (flight->flow_told || flow < flight->flow) {
         flight->flow_told = flight->flow_told && flow == flight->flow;
         flight->flow = flow;
     }
@@ -268,6 +268,13 @@ static void drive(GstCmFlight *flight, bool (*step)(GstCmFlight *flight, CmError
         gst_cm_flight_discard(flight);
 
     g_mutex_lock(&flight->lock);
+    /* Events behind the last frame go out with it, as no further frame may come. */
+    if (flight->events && flight->in_flight == 0 && obstacle(flight) == GST_FLOW_OK) {
+        GList *events = g_steal_pointer(&flight->events);
+        g_mutex_unlock(&flight->lock);
+        push_events(flight, events);
+        g_mutex_lock(&flight->lock);
+    }
     flight->driving = FALSE;
     if (flight->in_flight == 0) {
         flight->idle_since = gst_util_get_timestamp();

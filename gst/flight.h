@@ -23,7 +23,7 @@ typedef struct {
     GCond progress; /* for the streaming thread: a frame has left */
     GQueue waiting; /* accepted, not yet begun */
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
-    GList *events;  /* that came after the latest frame, and wait for the next or a drain */
+    GList *events;  /* that came after the latest frame, and wait for it to leave */
     guint in_flight;
     GstClockTime last_arrival, mean_interval;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
@@ -48,8 +48,8 @@ GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);
 /* After a successful wait, takes both buffers. Returns the result of the latest push. */
 GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output);
 
-/* For an event that changes nothing here, and loses nothing by coming a little late. If frames are
- * in flight, takes it and returns TRUE: it goes out in its place, with the next frame or drain. */
+/* For an event that changes nothing here. If frames are in flight, takes it and returns TRUE: it
+ * goes out after them. */
 gboolean gst_cm_flight_hold_event(GstCmFlight *flight, GstEvent *event);
 
 /* Held events outlast a flush, but not a stop. */

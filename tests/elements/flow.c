@@ -108,6 +108,45 @@ static void test_tags_keep_their_place(const Subject *subject)
     g_assert_cmpuint(gst_harness_events_received(rig->harness), ==, events + 41);
 }
 
+static void test_a_tag_needs_no_further_frame(const Subject *subject)
+{
+    g_autoptr(Rig) rig = rig_for(subject, 16);
+    rig_set_input(rig, "NV12", 640, 480);
+    rig_push(rig, 0, 8);
+    g_assert_true(
+        gst_harness_push_event(rig->harness, gst_event_new_tag(gst_tag_list_new_empty())));
+    for (gboolean seen = FALSE; !seen;) {
+        g_autoptr(GstEvent) event = gst_harness_pull_event(rig->harness);
+        g_assert_nonnull(event);
+        seen = GST_EVENT_TYPE(event) == GST_EVENT_TAG;
+    }
+    g_assert_cmpuint(gst_harness_buffers_received(rig->harness), ==, 8);
+}
+
+static GstPadProbeReturn end_at_one_frame(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    if (GST_BUFFER_OFFSET(info->data) != 1)
+        return GST_PAD_PROBE_OK;
+    gst_buffer_unref(info->data);
+    GST_PAD_PROBE_INFO_FLOW_RETURN(info) = GST_FLOW_EOS;
+    return GST_PAD_PROBE_HANDLED;
+}
+
+static void test_one_refusal_reaches_upstream(const Subject *subject)
+{
+    g_autoptr(Rig) rig = rig_for(subject, 16);
+    rig_set_input(rig, "NV12", 640, 480);
+    gst_pad_add_probe(rig->harness->sinkpad, GST_PAD_PROBE_TYPE_BUFFER, end_at_one_frame, NULL,
+                      NULL);
+    gboolean told = FALSE;
+    for (int i = 0; i < 9; i++) {
+        if (i == 8)
+            rig_drain(rig);
+        told |= gst_harness_push(rig->harness, rig_frame(rig, i)) == GST_FLOW_EOS;
+    }
+    g_assert_true(told);
+}
+
 static void test_caps_change(const Subject *subject)
 {
     static const struct {
@@ -222,6 +261,9 @@ void add_flow_tests(void)
     add_shared_test("no-frame-waits", NEEDS_NOTHING, test_no_frame_waits_for_the_next);
     add_shared_test("end-of-stream", NEEDS_NOTHING, test_end_of_stream_delivers_all);
     add_shared_test("tags-keep-their-place", NEEDS_NOTHING, test_tags_keep_their_place);
+    add_shared_test("a-tag-needs-no-further-frame", NEEDS_NOTHING,
+                    test_a_tag_needs_no_further_frame);
+    add_shared_test("one-refusal", NEEDS_NOTHING, test_one_refusal_reaches_upstream);
     add_shared_test("caps-change", NEEDS_NOTHING, test_caps_change);
     add_shared_test("flush", NEEDS_NOTHING, test_flush_leaves_no_stale_frame);
     add_shared_test("caps-meet-a-flushing-pad", NEEDS_NOTHING, test_caps_meet_a_flushing_pad);
