@@ -26,6 +26,13 @@ typedef struct {
 typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst, int count,
                           CmError *error);
 
+/* How long an element is willing to wait for its turn on a shared device. */
+typedef enum {
+    GST_CM_WAIT_NEVER,
+    GST_CM_WAIT_FOR_ROOM,
+    GST_CM_WAIT_FOR_GAP, /* longer, as its launches would grow meanwhile */
+} GstCmWait;
+
 typedef struct GstCmBackend GstCmBackend;
 
 /* accept() may run on the streaming thread while begin() or finish() runs on another. Functions
@@ -52,7 +59,7 @@ typedef struct {
 
     /* For long launches that get cheaper with more frames: gets the right to begin one, on a device
      * that other elements share. A turn that was `taken` has to be followed by begin(). */
-    bool (*take_turn)(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error);
+    bool (*take_turn)(GstCmBackend *backend, GstCmWait wait, bool *taken, CmError *error);
 
     /* Starts a batch without waiting for it. */
     bool (*begin)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);

@@ -50,7 +50,7 @@ static bool cpu_accept(GstCmBackend *backend, GstCmJob *job, CmError *error)
 }
 
 /* The cores take jobs in turn by themselves. */
-static bool cpu_take_turn(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error)
+static bool cpu_take_turn(GstCmBackend *backend, GstCmWait wait, bool *taken, CmError *error)
 {
     *taken = true;
     return true;

@@ -97,11 +97,10 @@ static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort
     if (!port->cuda)
         return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
 
-    /* A decoder moves onto the pool's stream. On one of its own with priority, its small kernels do
-     * not queue behind the long ones of any element. */
+    /* A decoder moves onto the pool's stream. On one of its own, its small kernels do not queue
+     * behind the long ones of any element. */
     GstCudaContext *context = ((CudaBackend *)backend)->context;
-    GstCmConsumer consumer = {.stream = gst_cm_stream_new(context, TRUE, error),
-                              .finishes_reads = TRUE};
+    GstCmConsumer consumer = {.stream = gst_cm_stream_new(context, error), .finishes_reads = TRUE};
     GstBufferPool *pool =
         consumer.stream ? gst_cm_cuda_pool_new(context, port, &consumer, error) : NULL;
     gst_clear_cuda_stream(&consumer.stream);
@@ -128,7 +127,7 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
         gst_clear_cuda_stream(&self->consumer.stream);
         self->consumer.stream = gst_cuda_stream_ref(self->work_stream);
     } else if (!self->consumer.stream) {
-        self->consumer.stream = gst_cm_stream_new(self->context, FALSE, error);
+        self->consumer.stream = gst_cm_stream_new(self->context, error);
     }
     if (!self->consumer.stream)
         return NULL;
@@ -295,12 +294,12 @@ static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
            gst_cm_record(&last->done, self->download, error);
 }
 
-static bool cuda_take_turn(GstCmBackend *backend, bool may_wait, bool *taken, CmError *error)
+static bool cuda_take_turn(GstCmBackend *backend, GstCmWait wait, bool *taken, CmError *error)
 {
     CudaBackend *self = (CudaBackend *)backend;
     if (!begin_step(self, "queue", error))
         return false;
-    const bool ok = gst_cm_gate_enter(self->gate, may_wait, &self->in_gate, error);
+    const bool ok = gst_cm_gate_enter(self->gate, wait, &self->in_gate, error);
     end_step(self);
     *taken = self->in_gate;
     return ok;
@@ -429,8 +428,7 @@ static void cuda_close(GstCmBackend *backend)
     g_free(self);
 }
 
-GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, gboolean long_launches,
-                                       CmError *error)
+GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
 {
     static const GstCmBackendOps ops = {
         .uses_cuda = TRUE,
@@ -456,7 +454,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, gboolean long_la
     self->context = gst_object_ref(context);
     self->gate = gst_cm_gate_ref(context);
 
-    self->work_stream = gst_cm_stream_new(context, !long_launches, error);
+    self->work_stream = gst_cm_stream_new(context, error);
     if (self->work_stream && cuda_enter(backend, error)) {
         self->work = gst_cuda_stream_get_handle(self->work_stream);
         backend->device = cm_device_new_gpu(self->work, error);

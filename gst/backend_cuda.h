@@ -8,8 +8,7 @@
 
 #include <gst/cuda/gstcuda.h>
 
-GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, gboolean long_launches,
-                                       CmError *error);
+GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error);
 
 /* cudamemory.c */
 
@@ -26,9 +25,8 @@ bool gst_cm_record(CUevent *event, CUstream stream, CmError *error);
 /* The context that all of a buffer's memory is in, or NULL. */
 GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer);
 
-/* A stream that memory can name, and that is not ordered against the default stream. The kernels of
- * an `urgent` one go ahead of others that wait. */
-GstCudaStream *gst_cm_stream_new(GstCudaContext *context, gboolean urgent, CmError *error);
+/* A stream that memory can name, and that is not ordered against the default stream. */
+GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error);
 
 gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer);
 

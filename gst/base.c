@@ -120,7 +120,6 @@ static void warn_of_fallback(GstCmBase *self, const CmError *reason)
 static GstCmBackend *open_cuda(GstCmBase *self, GstBuffer *input, CmError *error)
 {
     return gst_cm_context_open_backend(GST_ELEMENT(self), input, get_device_id(self),
-                                       GST_CM_BASE_GET_CLASS(self)->gains_from_batches,
                                        &self->context, error);
 }
 
@@ -153,7 +152,7 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->element = GST_ELEMENT(self);
     backend->stats = &self->stats;
     self->backend = self->flight.backend = backend;
-    self->flight.takes_turns = GST_CM_BASE_GET_CLASS(self)->gains_from_batches;
+    self->flight.gains_from_batches = GST_CM_BASE_GET_CLASS(self)->gains_from_batches;
 }
 
 void gst_cm_base_drop_output(GstCmBase *self)

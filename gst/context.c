@@ -111,8 +111,7 @@ static bool find_context(GstElement *element, int device_id, GstObject **context
 }
 
 GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          gboolean long_launches, GstObject **context,
-                                          CmError *error)
+                                          GstObject **context, CmError *error)
 {
     if (!load_driver(device_id, error) ||
         !(input ? adopt_context(element, input, device_id, context, error)
@@ -120,7 +119,7 @@ GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input,
         return NULL;
 
     GstCudaContext *ours = get_context(element, context);
-    GstCmBackend *backend = gst_cm_cuda_backend_open(ours, long_launches, error);
+    GstCmBackend *backend = gst_cm_cuda_backend_open(ours, error);
     gst_object_unref(ours);
     return backend;
 }

@@ -14,7 +14,6 @@ void gst_cm_context_offer(GstElement *element, GstContext *offered, int device_i
 gboolean gst_cm_context_answer(GstElement *element, GstQuery *query, GstObject **context);
 
 /* Opens the CUDA back end in the context of `input` if that is not NULL. Otherwise it finds the
- * pipeline's context, or makes one. `long_launches` gives way to the kernels of other elements. */
+ * pipeline's context, or makes one. */
 GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          gboolean long_launches, GstObject **context,
-                                          CmError *error);
+                                          GstObject **context, CmError *error);

@@ -12,8 +12,7 @@ gboolean gst_cm_context_answer(GstElement *element, GstQuery *query, GstObject *
 }
 
 GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          gboolean long_launches, GstObject **context,
-                                          CmError *error)
+                                          GstObject **context, CmError *error)
 {
     cm_fail(error, CM_ERROR_UNAVAILABLE,
             "The plugin was built without CUDA. The GPU path needs an NVIDIA driver, and a build "

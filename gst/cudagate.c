@@ -5,6 +5,10 @@
 
 #define MAX_LAUNCHES 2
 
+/* From one launch to the next. Back to back, they fill the GPU and slow the decoders before any
+ * batch can form. In this time seven decoders make about five small frames. */
+#define SPACING_MICROSECONDS 300
+
 struct GstCmGate {
     GstCudaContext *context;
     int users; /* under the list's lock */
@@ -16,6 +20,7 @@ struct GstCmGate {
     /* Belong to the caller inside. */
     CUevent ends[MAX_LAUNCHES]; /* of the latest launches */
     int oldest;
+    gint64 latest_entry;
 };
 
 typedef struct {
@@ -90,18 +95,33 @@ static void admit_next(GstCmGate *gate)
     g_mutex_unlock(&gate->lock);
 }
 
-bool gst_cm_gate_enter(GstCmGate *gate, bool may_wait, bool *entered, CmError *error)
+static void leave_a_gap(GstCmGate *gate)
 {
+    g_mutex_lock(&gate->lock);
+    const bool crowded = gate->line.length > 0;
+    g_mutex_unlock(&gate->lock);
+    const gint64 rest = gate->latest_entry + SPACING_MICROSECONDS - g_get_monotonic_time();
+    if (crowded && rest > 0)
+        g_usleep(rest);
+}
+
+bool gst_cm_gate_enter(GstCmGate *gate, GstCmWait wait, bool *entered, CmError *error)
+{
+    const bool may_wait = wait != GST_CM_WAIT_NEVER;
     *entered = false;
     if (!get_to_the_front(gate, may_wait))
         return true;
+    if (wait == GST_CM_WAIT_FOR_GAP)
+        leave_a_gap(gate);
 
     CUevent end = gate->ends[gate->oldest];
     CUresult result = CUDA_SUCCESS;
     if (end)
         result = may_wait ? cm_driver.EventSynchronize(end) : cm_driver.EventQuery(end);
     *entered = result == CUDA_SUCCESS;
-    if (!*entered)
+    if (*entered)
+        gate->latest_entry = g_get_monotonic_time();
+    else
         admit_next(gate);
     return result == CUDA_ERROR_NOT_READY ||
            cm_driver_check(result, may_wait ? "cuEventSynchronize" : "cuEventQuery", 0, error);

@@ -6,6 +6,7 @@
  * they join the next launch, which makes them cheaper. All calls need the context to be current. */
 #pragma once
 
+#include "backend.h"
 #include "driver.h"
 
 #include <gst/cuda/gstcuda.h>
@@ -15,9 +16,11 @@ typedef struct GstCmGate GstCmGate;
 GstCmGate *gst_cm_gate_ref(GstCudaContext *context);
 void gst_cm_gate_unref(GstCmGate *gate);
 
-/* Callers enter one at a time, in the order they came, and only when the GPU has room. Unless
- * `may_wait`, a caller that would have to wait does not enter. After a failure it has not. */
-bool gst_cm_gate_enter(GstCmGate *gate, bool may_wait, bool *entered, CmError *error);
+/* Callers enter one at a time, in the order they came, and only when the GPU has room. While others
+ * stand in line, one that can wait for a gap keeps its distance from the launch before it. With
+ * GST_CM_WAIT_NEVER, a caller that would have to wait does not enter. After a failure it has not.
+ */
+bool gst_cm_gate_enter(GstCmGate *gate, GstCmWait wait, bool *entered, CmError *error);
 
 /* Counts what was queued on `stream` since entering as one launch, and lets the next caller in. */
 bool gst_cm_gate_leave(GstCmGate *gate, CUstream stream, CmError *error);

@@ -58,11 +58,11 @@ GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer)
     return context;
 }
 
-/* GStreamer only makes streams that are ordered against the default stream, which the decoder uses;
- * so one that holds our kernels would hold up every decoder. It cannot wrap a stream either. Its
- * private data is the handle, which is replaced here after a check that it is what the getter
- * gives. If that check ever fails, GStreamer's stream is still right, only slower. */
-GstCudaStream *gst_cm_stream_new(GstCudaContext *context, gboolean urgent, CmError *error)
+/* GStreamer only makes streams that are ordered against the default stream, where an application
+ * may run a whole model. It cannot wrap a stream either. Its private data is the handle, which is
+ * replaced here after a check that it is what the getter gives. If that check ever fails,
+ * GStreamer's stream is still right, only slower. */
+GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
 {
     GstCudaStream *stream = gst_cuda_stream_new(context);
     if (!stream) {
@@ -75,8 +75,7 @@ GstCudaStream *gst_cm_stream_new(GstCudaContext *context, gboolean urgent, CmErr
         return stream;
 
     if (gst_cm_cuda_push(context, error)) {
-        if (CM_CU(error, StreamCreateWithPriority, &replacement, CU_STREAM_NON_BLOCKING,
-                  urgent ? -1 : 0)) {
+        if (CM_CU(error, StreamCreate, &replacement, CU_STREAM_NON_BLOCKING)) {
             CM_CU_CLEANUP(StreamDestroy, *handle);
             *handle = replacement;
         }

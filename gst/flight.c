@@ -4,13 +4,13 @@
 #include "log.h"
 
 /* Frames that come further apart than this, on average, are a light load. */
-#define LIGHT_LOAD_INTERVAL (2 * GST_MSECOND)
+#define LIGHT_LOAD_INTERVAL (5 * GST_MSECOND)
 
 /* The average spans this many frames, so that a decoder's bursts do not look like a heavy load. */
 #define INTERVAL_FRAMES 8
 
 /* Where the average starts, and the most that one pause adds to it. */
-#define LONGEST_INTERVAL (16 * GST_MSECOND)
+#define LONGEST_INTERVAL (40 * GST_MSECOND)
 
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats)
 {
@@ -192,14 +192,23 @@ static void hand_over(GstCmFlight *flight, const GstCmBatch *batch)
     g_mutex_unlock(&flight->lock);
 }
 
+/* With the lock held. A pause pays only if frames pile up during it, and there is room for them. */
+static GstCmWait patience(const GstCmFlight *flight)
+{
+    const bool could_grow =
+        flight->latest_count > 1 && flight->latest_count < MIN(flight->depth, CM_MAX_BATCH);
+    return could_grow && !load_is_light(flight) ? GST_CM_WAIT_FOR_GAP : GST_CM_WAIT_FOR_ROOM;
+}
+
 /* Begins the waiting frames as one batch, if the device may have another. */
 static bool launch(GstCmFlight *flight, bool may_wait, CmError *error)
 {
     g_mutex_lock(&flight->lock);
     bool ready = flight->waiting.length > 0 && flight->n_begun < flight->backend->max_batches;
+    const GstCmWait wait = may_wait ? patience(flight) : GST_CM_WAIT_NEVER;
     g_mutex_unlock(&flight->lock);
-    if (ready && flight->takes_turns && flight->depth > 1 &&
-        !flight->backend->ops->take_turn(flight->backend, may_wait, &ready, error))
+    if (ready && flight->gains_from_batches && flight->depth > 1 &&
+        !flight->backend->ops->take_turn(flight->backend, wait, &ready, error))
         return false;
     if (!ready)
         return true;
@@ -212,6 +221,7 @@ static bool launch(GstCmFlight *flight, bool may_wait, CmError *error)
     g_mutex_unlock(&flight->lock);
 
     flight->n_begun++;
+    flight->latest_count = batch->count;
     gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHED_FRAMES, batch->count);
     gst_cm_stats_add(flight->stats, GST_CM_STAT_LAUNCHES, 1);
     if (!flight->backend->ops->begin(flight->backend, batch, error))

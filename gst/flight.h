@@ -16,7 +16,7 @@ typedef struct {
     /* Changed only by the streaming thread, with no frame in flight. */
     GstCmBackend *backend;
     guint depth;
-    gboolean takes_turns; /* see the back end's take_turn() */
+    gboolean gains_from_batches; /* and so takes turns on the device */
 
     GMutex lock;
     GCond work;     /* for the task: a frame is waiting */
@@ -35,7 +35,8 @@ typedef struct {
     /* Belong to the thread that is driving. */
     GstCmBatch begun[2];
     int n_begun;
-    gboolean hurrying; /* the load was light when it began to drive */
+    guint latest_count; /* of frames in a launch */
+    gboolean hurrying;  /* the load was light when it began to drive */
 } GstCmFlight;
 
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad,

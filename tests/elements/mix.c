@@ -41,6 +41,32 @@ static void test_eight_instances(const Subject *subject)
     }
 }
 
+static Rig *new_chain(const char *backend, int depth)
+{
+    g_autofree char *common = g_strdup_printf("backend=%s queue-depth=%d", backend, depth);
+    Rig *rig = rig_new("cudaupscale width=96 height=80 %s ! cudamog2 learning-rate=0.05 %s ! "
+                       "cudadownscale width=48 height=40 %s ! "
+                       "capsfilter caps=video/x-raw,format=GRAY8",
+                       common, common, common);
+    rig_set_input(rig, "NV12", 48, 40);
+    return rig;
+}
+
+/* Slow frames are launched and handed over at once, and fast ones are gathered by the task. */
+static void test_changing_pace(void)
+{
+    g_autoptr(Rig) rig = new_chain(test_backend, 8);
+    g_autoptr(Rig) plain = new_chain("cpu", 1);
+    const int frames = 4 * FRAMES;
+    for (int i = 0; i < frames; i++) {
+        if (i % FRAMES < 4)
+            g_usleep(30 * G_TIME_SPAN_MILLISECOND);
+        rig_push(rig, i, 1);
+    }
+    rig_push(plain, 0, frames);
+    rig_assert_same(rig, plain, frames);
+}
+
 typedef enum {
     PUSH,
     PUSH_MORE,
@@ -125,5 +151,6 @@ static void test_random(const Subject *subject)
 void add_mix_tests(void)
 {
     add_shared_test("eight-instances", NEEDS_NOTHING, test_eight_instances);
+    add_test("/chain/changing-pace", NEEDS_CUDA, test_changing_pace);
     add_shared_test("random", NEEDS_NOTHING, test_random);
 }

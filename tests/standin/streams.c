@@ -111,9 +111,9 @@ static void *duplicate(const void *data, size_t size)
     return memcpy(malloc(size), data, size);
 }
 
-/* With the lock held, which it drops. */
-static CUresult create_stream(CUstream *phStream)
+CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 {
+    ENTER(true);
     CUstream stream = streams;
     while (stream && !stream->destroyed)
         stream = stream->next;
@@ -127,18 +127,6 @@ static CUresult create_stream(CUstream *phStream)
     *phStream = stream;
     standin_created(STANDIN_STREAMS, 1);
     return standin_unlock(CUDA_SUCCESS);
-}
-
-CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
-{
-    ENTER(true);
-    return create_stream(phStream);
-}
-
-CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
-{
-    ENTER(true);
-    return create_stream(phStream);
 }
 
 CUresult cuStreamDestroy(CUstream hStream)
