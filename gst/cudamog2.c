@@ -10,8 +10,7 @@
  * ]|
  */
 #include "elements.h"
-#include "mog2.h"
-#include "settings.h"
+#include "mog2settings.h"
 
 typedef struct {
     GstCmBase parent;
@@ -25,12 +24,6 @@ typedef GstCmBaseClass GstCudaMog2Class;
 
 G_DEFINE_TYPE(GstCudaMog2, gst_cm_mog2, gst_cm_base_get_type())
 
-static const GEnumValue color_spaces[] = {
-    {CM_MOG2_RGB, "Red, green and blue; YUV is converted by its caps' matrix and range", "rgb"},
-    {CM_MOG2_LUMA, "Brightness alone", "luma"},
-    {0},
-};
-
 static const GEnumValue outputs[] = {
     {CM_MOG2_MASK, "0 for background, 255 for foreground, shadow-value for shadow", "mask"},
     {CM_MOG2_BACKGROUND, "The learned picture of the scene", "background"},
@@ -40,38 +33,6 @@ static const GEnumValue outputs[] = {
 
 #define FIELD(name) .offset = offsetof(CmMog2Settings, name)
 static const GstCmSetting settings[] = {
-    {"history", "History", GST_CM_INT, FIELD(history), .min = 1, .max = G_MAXINT,
-     .blurb = "The automatic learning rate settles at 1 / history"},
-    {"learning-rate", "Learning rate", GST_CM_DOUBLE, FIELD(learning_rate), .min = -1, .max = 1,
-     .blurb = "The weight of each new frame. Negative is automatic, 0 freezes the model, and 1 "
-              "restarts it on every frame"},
-    {"var-threshold", "Variance threshold", GST_CM_DOUBLE, FIELD(var_threshold), .max = G_MAXFLOAT,
-     .blurb = "Squared distance, in variances, within which a pixel is background"},
-    {"var-threshold-gen", "Variance threshold for new modes", GST_CM_DOUBLE,
-     FIELD(var_threshold_gen), .max = G_MAXFLOAT,
-     .blurb = "Squared distance, in variances, beyond which a pixel starts a new mode"},
-    {"n-mixtures", "Number of mixtures", GST_CM_INT, FIELD(n_mixtures), .min = 1,
-     .max = CM_MOG2_MAX_MODES,
-     .blurb = "The most modes a pixel has; more than 5 is slower. A change restarts the model"},
-    {"background-ratio", "Background ratio", GST_CM_DOUBLE, FIELD(background_ratio), .max = 1,
-     .blurb = "The heaviest modes, up to this total weight, are background"},
-    {"var-init", "Initial variance", GST_CM_DOUBLE, FIELD(var_init), .max = G_MAXFLOAT,
-     .blurb = "The variance of a new mode"},
-    {"var-min", "Least variance", GST_CM_DOUBLE, FIELD(var_min), .max = G_MAXFLOAT,
-     .blurb = "The lower limit of a learned variance"},
-    {"var-max", "Greatest variance", GST_CM_DOUBLE, FIELD(var_max), .max = G_MAXFLOAT,
-     .blurb = "The upper limit of a learned variance; reversed limits are exchanged"},
-    {"complexity-reduction", "Complexity reduction", GST_CM_DOUBLE, FIELD(complexity_reduction),
-     .max = 1, .blurb = "How fast unused modes are dropped; 0 keeps them"},
-    {"detect-shadows", "Detect shadows", GST_CM_BOOLEAN, FIELD(detect_shadows),
-     .blurb = "Label darkened background as shadow instead of foreground"},
-    {"shadow-value", "Shadow value", GST_CM_INT, FIELD(shadow_value), .max = 255,
-     .blurb = "The label of shadow in the mask"},
-    {"shadow-threshold", "Shadow threshold", GST_CM_DOUBLE, FIELD(shadow_threshold), .max = 1,
-     .blurb = "A shadow has at least this share of the background's brightness"},
-    {"color-space", "Colour space", GST_CM_ENUM, FIELD(color_space),
-     .blurb = "What is modelled. A change restarts the model, unless the input is grey",
-     .enum_name = "GstCmMog2ColorSpace", .enum_values = color_spaces},
     {"output", "Output", GST_CM_ENUM, FIELD(output), .blurb = "What comes out",
      .enum_name = "GstCmMog2Output", .enum_values = outputs},
     {0},
@@ -136,6 +97,8 @@ static void on_reset(GstCudaMog2 *self)
 
 static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
 {
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
+                            offsetof(GstCudaMog2, properties), &cm_mog2_defaults);
     gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCudaMog2, properties),
                             &cm_mog2_defaults);
 

@@ -7,6 +7,7 @@ plugin_sources = files(
   'flight.c',
   'hostpool.c',
   'meta.c',
+  'mog2settings.c',
   'negotiation.c',
   'plugin.c',
   'port.c',

@@ -22,6 +22,13 @@ static void rect_to(const CmRect *rect, GValue *array)
     }
 }
 
+static const char *keep_text(GObject *object, GParamSpec *spec, const GValue *value)
+{
+    char *text = g_value_dup_string(value);
+    g_object_set_qdata_full(object, g_param_spec_get_name_quark(spec), text, g_free);
+    return text;
+}
+
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
     GST_OBJECT_LOCK(object);
@@ -35,6 +42,8 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
         G_STRUCT_MEMBER(guint32, object, id) = g_value_get_uint(value);
     else if (GST_VALUE_HOLDS_ARRAY(value))
         G_STRUCT_MEMBER(CmRect, object, id) = rect_from(value);
+    else if (G_VALUE_HOLDS_STRING(value))
+        G_STRUCT_MEMBER(const char *, object, id) = keep_text(object, spec, value);
     else
         G_STRUCT_MEMBER(int, object, id) = g_value_get_int(value);
     GST_CM_BASE(object)->settings_changed = TRUE;
@@ -54,6 +63,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
         g_value_set_uint(value, G_STRUCT_MEMBER(guint32, object, id));
     else if (GST_VALUE_HOLDS_ARRAY(value))
         rect_to(G_STRUCT_MEMBER_P(object, id), value);
+    else if (G_VALUE_HOLDS_STRING(value))
+        g_value_set_string(value, G_STRUCT_MEMBER(const char *, object, id));
     else
         g_value_set_int(value, G_STRUCT_MEMBER(int, object, id));
     GST_OBJECT_UNLOCK(object);
@@ -81,6 +92,8 @@ static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
                                     g_param_spec_int("pixels", "Pixels", "A position or a length",
                                                      0, G_MAXINT, 0, GST_CM_PARAM_LIVE),
                                     GST_CM_PARAM_LIVE);
+    case GST_CM_STRING:
+        return g_param_spec_string(row->name, row->nick, row->blurb, NULL, GST_CM_PARAM_LIVE);
     default:
         return g_param_spec_double(row->name, row->nick, row->blurb, row->min, row->max,
                                    *(const double *)field, GST_CM_PARAM_LIVE);

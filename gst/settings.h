@@ -11,6 +11,9 @@ typedef enum {
     GST_CM_DOUBLE,
     GST_CM_COLOR, /* a uint32_t */
     GST_CM_RECT,  /* a CmRect, set from <x,y,width,height>; any other length gives a width of -1 */
+    /* A const char *, or NULL, which is the default. The object owns the text, and frees it when
+     * the property is next set: latch() has to copy or parse it. */
+    GST_CM_STRING,
 } GstCmSettingType;
 
 typedef struct {
@@ -24,6 +27,7 @@ typedef struct {
 } GstCmSetting;
 
 /* Installs a live property for each row, up to one without a name, and the class's setter and
- * getter. The struct lies `offset` bytes into the instance, under the object lock. */
+ * getter. The struct lies `offset` bytes into the instance, under the object lock. A class may
+ * install several tables, for one struct or for several. */
 void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
                              const void *defaults);
