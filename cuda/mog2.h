@@ -32,6 +32,7 @@ typedef struct {
     double shadow_threshold;
     int color_space; /* CmMog2ColorSpace */
     int output;      /* CmMog2Output */
+    int cleanup;     /* the mask loses specks, gaps and shadows, and is 0 or 255 */
 } CmMog2Settings;
 
 extern const CmMog2Settings cm_mog2_defaults;

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Motion as data: the boxes of what moves, and changes of the whole scene. */
+#pragma once
+
+#include "mog2.h"
+#include "motion.h"
+#include "scale.h"
+
+#define CM_DETECT_MAX_SIDE CM_SCALE_MAX_SIDE /* of the source */
+#define CM_DETECT_MIN_ANALYSIS_WIDTH 16
+#define CM_DETECT_MAX_ANALYSIS_WIDTH 4096
+#define CM_MAX_ZONE_POINTS 32
+
+/* A polygon. It holds the pixels whose centres are inside by the even-odd rule. */
+typedef struct {
+    bool ignore;
+    int n_points; /* 3 to CM_MAX_ZONE_POINTS */
+    struct {
+        double x, y; /* 0 to 1, from the top left corner */
+    } point[CM_MAX_ZONE_POINTS];
+} CmZone;
+
+/* What is watched is the watched zones, or the whole picture if there is none, less the ignored
+ * zones. */
+typedef struct {
+    int count;
+    CmZone zone[CM_MAX_ZONES];
+} CmZones;
+
+typedef struct {
+    CmMog2Settings mog2; /* `output`, `cleanup` and `shadow_value` are not used */
+    /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height. */
+    int analysis_width;
+    double sensitivity; /* 0 to 1; at 0.5 mog2.var_threshold applies as it is */
+    double min_area;    /* the smallest region, as a share of the picture from 0 to 1 */
+    int draw;
+    CmZones zones;
+} CmDetectSettings;
+
+/* Its MOG2 settings are not all those of cm_mog2_defaults. */
+extern const CmDetectSettings cm_detect_defaults;
+
+/* Start from all zero, with `device` set.
+ *
+ * To resume a run exactly, configure, and then restore the model and `frames_seen` of `mog2`, and
+ * the bytes of `scene`. Those are little-endian 32-bit integers, their number is fixed, and any
+ * values are safe. Like the model, they are undefined while `frames_seen` is 0. */
+typedef struct {
+    CmDevice *device;
+    CmMog2 mog2; /* mog2.in has the analysis size */
+    CmBlock scene;
+
+    CmDetectSettings settings;
+    CmLayout in;
+    CmScaler scaler;
+} CmDetector;
+
+/* Takes new settings or a new layout, while no work is queued. The model restarts only if the
+ * analysis size, the kind of colour, the number of modes or the colour space changed. */
+bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings, const CmLayout *in,
+                         CmError *error);
+
+/* Makes the next frame a first frame. That is not reported as a scene change. */
+void cm_detect_restart(CmDetector *detector);
+
+/* Queues `count` consecutive frames. How frames are grouped into calls changes no result.
+ *
+ * With `draw`, dst[i] gets src[i] with the boxes and zones on it, in the same layout. Otherwise
+ * `dst` is not used and may be NULL. motion[i] points to memory that the device can write and never
+ * reads, such as pinned host memory; the array itself may be reused as soon as the call returns. */
+bool cm_detect_process(CmDetector *detector, const CmImage *src, const CmImage *dst,
+                       CmMotion *const *motion, int count, CmError *error);
+
+/* Frees the memory, while no work is queued. */
+void cm_detect_clear(CmDetector *detector);
