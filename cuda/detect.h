@@ -29,7 +29,8 @@ typedef struct {
 
 typedef struct {
     CmMog2Settings mog2; /* `output`, `cleanup` and `shadow_value` are not used */
-    /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height. */
+    /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height.
+     */
     int analysis_width;
     double sensitivity; /* 0 to 1; at 0.5 mog2.var_threshold applies as it is */
     double min_area;    /* the smallest region, as a share of the picture from 0 to 1 */

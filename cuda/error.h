@@ -8,8 +8,9 @@ typedef enum {
     CM_ERROR_UNAVAILABLE, /* no driver or no usable GPU */
     CM_ERROR_MEMORY,
     CM_ERROR_DRIVER,
-    CM_ERROR_FORMAT, /* sizes or formats that cannot be handled */
-    CM_ERROR_FRAME,  /* a frame that does not match its description */
+    CM_ERROR_FORMAT,  /* sizes or formats that cannot be handled */
+    CM_ERROR_FRAME,   /* a frame that does not match its description */
+    CM_ERROR_SETTING, /* a property's text that cannot be understood */
 } CmErrorKind;
 
 typedef struct {

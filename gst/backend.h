@@ -10,10 +10,12 @@
 /* One frame on its way through an element. Jobs are reused, and back ends extend the struct. */
 typedef struct {
     GList link;
-    GstBuffer *input, *output;
-    GList *events; /* that go out just before the output */
+    GstBuffer *input;
+    GstBuffer *output; /* NULL if the element only reads the frame */
+    GList *events;     /* that go out just before the output */
     GstVideoFrame input_frame, output_frame;
-    CmImage src, dst; /* in the device's memory */
+    CmImage src, dst;  /* in the device's memory */
+    GstMapInfo result; /* of an analysing element: host memory that the device writes */
 } GstCmJob;
 
 /* Consecutive jobs that the device gets at once. */
@@ -25,6 +27,11 @@ typedef struct {
 /* Queues the element's kernels on the device. */
 typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst, int count,
                           CmError *error);
+
+/* The same for an analysing element. result[i] is for the device to write, and is complete when the
+ * frame is. `dst` is NULL if the frames have no outputs. */
+typedef bool GstCmAnalyse(gpointer element, const CmImage *src, const CmImage *dst,
+                          void *const *result, int count, CmError *error);
 
 typedef struct GstCmBackend GstCmBackend;
 
@@ -83,11 +90,19 @@ struct GstCmBackend {
     /* Set by the element after opening. */
     const GstCmPort *in, *out;
     GstCmProcess *process;
+    GstCmAnalyse *analyse; /* used instead if `result_size` is not 0 */
+    gsize result_size;
     GstElement *element;
     GstCmStats *stats;
 };
 
 GstCmBackend *gst_cm_cpu_backend_open(CmError *error);
+
+/* The table's accept(), for a job that first gets the memory for a result if it needs any. */
+bool gst_cm_backend_accept(GstCmBackend *backend, GstCmJob *job, CmError *error);
+
+/* Frees a job that is not in flight. */
+void gst_cm_backend_free_job(GstCmBackend *backend, GstCmJob *job);
 
 /* Hands a batch's images to the element. */
 bool gst_cm_backend_process(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);

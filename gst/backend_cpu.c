@@ -45,8 +45,8 @@ static bool cpu_accept(GstCmBackend *backend, GstCmJob *job, CmError *error)
 {
     return gst_cm_port_map(backend->in, &backend->in->info, job->input, GST_MAP_READ,
                            &job->input_frame, &job->src, error) &&
-           gst_cm_port_map(backend->out, &backend->out->info, job->output, GST_MAP_WRITE,
-                           &job->output_frame, &job->dst, error);
+           (!job->output || gst_cm_port_map(backend->out, &backend->out->info, job->output,
+                                            GST_MAP_WRITE, &job->output_frame, &job->dst, error));
 }
 
 /* The cores take jobs in turn by themselves. */

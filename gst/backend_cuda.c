@@ -228,10 +228,10 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
         (gst_cm_cuda_context_of(base_job->input) ? accept_cuda_input(self, job, error)
                                                  : accept_host_input(self, job, error)) &&
         (!job->input_stream || gst_cm_record(&job->input_ready, job->input_stream, error)) &&
-        accept_output(self, job, error);
+        (!base_job->output || accept_output(self, job, error));
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
-                     backend->device->bytes_held + self->pool_bytes);
+                     backend->device->bytes_held + (base_job->output ? self->pool_bytes : 0));
     return accepted;
 }
 
@@ -254,9 +254,9 @@ static bool wait_for_inputs(CudaBackend *self, const GstCmBatch *batch, CmError 
 }
 
 /* A stock consumer lets go of a buffer while its kernel still reads it. */
-static bool wait_for_readers(CudaBackend *self, CmError *error)
+static bool wait_for_readers(CudaBackend *self, const GstCmBatch *batch, CmError *error)
 {
-    return !self->parent.out->cuda || self->consumer.finishes_reads ||
+    return !batch->job[0]->output || !self->parent.out->cuda || self->consumer.finishes_reads ||
            order(self, gst_cuda_stream_get_handle(self->consumer.stream), self->work, error);
 }
 
@@ -278,7 +278,7 @@ static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
 {
     const GstCmPort *out = self->parent.out;
     CudaJob *last = last_job(batch);
-    if (out->cuda)
+    if (out->cuda || !last->parent.output)
         return gst_cm_record(&last->done, self->work, error);
 
     if (!ensure_stream(&self->download, error) || !order(self, self->work, self->download, error) ||
@@ -321,8 +321,8 @@ static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *
     CudaBackend *self = (CudaBackend *)backend;
     if (!begin_step(self, "launch", error))
         return end_turn(self, false, error);
-    const bool launched = wait_for_inputs(self, batch, error) && wait_for_readers(self, error) &&
-                          run_kernels(self, batch, error);
+    const bool launched = wait_for_inputs(self, batch, error) &&
+                          wait_for_readers(self, batch, error) && run_kernels(self, batch, error);
     const bool begun = end_turn(self, launched, error) && deliver(self, batch, error);
     end_step(self);
     return begun;

@@ -150,10 +150,13 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->in = &self->in;
     backend->out = &self->out;
     backend->process = GST_CM_BASE_GET_CLASS(self)->process;
+    backend->analyse = GST_CM_BASE_GET_CLASS(self)->analyse;
+    backend->result_size = GST_CM_BASE_GET_CLASS(self)->result_size;
     backend->element = GST_ELEMENT(self);
     backend->stats = &self->stats;
     self->backend = self->flight.backend = backend;
     self->flight.takes_turns = GST_CM_BASE_GET_CLASS(self)->gains_from_batches;
+    self->flight.conclude = GST_CM_BASE_GET_CLASS(self)->conclude;
 }
 
 void gst_cm_base_drop_output(GstCmBase *self)
@@ -202,9 +205,16 @@ static gboolean start(GstCmBase *self)
         return FALSE;
     }
     gst_cm_stats_reset(&self->stats);
+    gst_segment_init(&self->segment, GST_FORMAT_UNDEFINED);
     use_backend(self, backend);
     set_active_backend(self, backend->ops->uses_cuda ? GST_CM_BACKEND_CUDA : GST_CM_BACKEND_CPU);
     return TRUE;
+}
+
+void gst_cm_base_end_stream(GstCmBase *self)
+{
+    if (GST_CM_BASE_GET_CLASS(self)->stream_ends)
+        GST_CM_BASE_GET_CLASS(self)->stream_ends(self);
 }
 
 static void stop(GstCmBase *self)
@@ -213,10 +223,11 @@ static void stop(GstCmBase *self)
         return;
     gst_cm_flight_discard(&self->flight);
     gst_cm_flight_drop_events(&self->flight);
+    gst_cm_base_end_stream(self);
     close_backend(self);
     gst_cm_port_clear(&self->in);
     gst_clear_caps(&self->pending_caps);
-    self->passthrough = self->allocation_answered = FALSE;
+    self->passthrough = self->transparent = self->allocation_answered = FALSE;
     set_active_backend(self, GST_CM_BACKEND_AUTO);
 }
 
@@ -263,6 +274,21 @@ static void finalize(GObject *object)
     G_OBJECT_CLASS(gst_cm_base_parent_class)->finalize(object);
 }
 
+static GParamSpec *new_depth_spec(guint depth)
+{
+    return g_param_spec_uint("queue-depth", "Queue depth",
+                             "The most frames accepted and not yet finished. It never changes a "
+                             "result, and no frame waits for a later one",
+                             1, MAX_QUEUE_DEPTH, depth, GST_CM_PARAM_LIVE);
+}
+
+/* The subclass's own setter and getter serve it, which take an ID for the place of the field. */
+void gst_cm_base_class_set_default_depth(GstCmBaseClass *klass, guint depth)
+{
+    g_object_class_install_property(G_OBJECT_CLASS(klass), offsetof(GstCmBase, queue_depth),
+                                    new_depth_spec(depth));
+}
+
 static void install_properties(GObjectClass *klass)
 {
     static const GEnumValue backends[] = {
@@ -275,12 +301,7 @@ static void install_properties(GObjectClass *klass)
     const GParamFlags when_stopped =
         G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY;
 
-    g_object_class_install_property(
-        klass, PROP_QUEUE_DEPTH,
-        g_param_spec_uint("queue-depth", "Queue depth",
-                          "The most frames accepted and not yet finished. It never changes a "
-                          "result, and no frame waits for a later one",
-                          1, MAX_QUEUE_DEPTH, DEFAULT_QUEUE_DEPTH, GST_CM_PARAM_LIVE));
+    g_object_class_install_property(klass, PROP_QUEUE_DEPTH, new_depth_spec(DEFAULT_QUEUE_DEPTH));
     g_object_class_install_property(
         klass, PROP_BACKEND,
         g_param_spec_enum("backend", "Back end", "Where the work is done. Both give the same bytes",

@@ -30,8 +30,10 @@ typedef struct {
     GstCaps *pending_caps; /* for the input, while a flush keeps them from taking effect */
     GstCmPort in, out;
     CmRect source, target; /* the part of the input's picture that is used, and where it lands */
-    GstBufferPool *pool;
+    GstSegment segment;
+    GstBufferPool *pool; /* NULL while the inputs themselves go out */
     gboolean passthrough;
+    gboolean transparent; /* it analyses, and downstream takes the input's caps */
     gboolean configured;
     gboolean allocation_answered;
     GstCmFlight flight;
@@ -62,6 +64,17 @@ typedef struct {
 
     /* Optional: a flush has dropped frames. */
     void (*flushed)(GstCmBase *base);
+
+    /* Optional: no later frame follows on from the last, because of the end of the stream, a new
+     * stream or segment, a flush or a stop. No frame is in flight. */
+    void (*stream_ends)(GstCmBase *base);
+
+    /* An element that analyses sets these three instead of process(). While its rules say
+     * `only_reads` and downstream takes the input's caps, the input itself goes out. Otherwise
+     * analyse() has to fill an output. */
+    gsize result_size;
+    GstCmAnalyse *analyse;
+    GstCmConclude *conclude;
 } GstCmBaseClass;
 
 GType gst_cm_base_get_type(void);
@@ -76,7 +89,12 @@ GType gst_cm_base_get_type(void);
 /* Registers an enumeration type once. */
 GType gst_cm_enum_type(const char *name, const GEnumValue *values);
 
+/* For the initialiser of a subclass with another default queue-depth, after it has installed its
+ * settings. Its instances have to start with that value. */
+void gst_cm_base_class_set_default_depth(GstCmBaseClass *klass, guint depth);
+
 /* Between base.c and stream.c. */
 void gst_cm_base_init_pads(GstCmBase *self);
 bool gst_cm_base_adopt(GstCmBase *self, GstBuffer *input, CmError *error);
 void gst_cm_base_drop_output(GstCmBase *self);
+void gst_cm_base_end_stream(GstCmBase *self);

@@ -8,3 +8,4 @@
 GType gst_cm_upscale_get_type(void);
 GType gst_cm_downscale_get_type(void);
 GType gst_cm_mog2_get_type(void);
+GType gst_cm_motion_detect_get_type(void);

@@ -43,6 +43,9 @@ void gst_cm_post_error(GstElement *element, const CmError *error)
     case CM_ERROR_FORMAT:
         GST_ELEMENT_ERROR(element, CORE, NEGOTIATION, ("%s", error->text), (NULL));
         break;
+    case CM_ERROR_SETTING:
+        GST_ELEMENT_ERROR(element, LIBRARY, SETTINGS, ("%s", error->text), (NULL));
+        break;
     case CM_ERROR_FRAME:
         GST_ELEMENT_ERROR(element, STREAM, FORMAT, ("%s", error->text), (NULL));
         break;
@@ -82,11 +85,13 @@ static GstCmJob *pop_job(GQueue *queue)
     return link ? link->data : NULL;
 }
 
-/* Only once the device is done with the job. */
-static void release_input(GstCmJob *job)
+/* Only once the device is done with the job. An input that was only read becomes the output. */
+static void release_input(const GstCmFlight *flight, GstCmJob *job)
 {
     gst_cm_frame_unmap(&job->input_frame);
     gst_cm_frame_unmap(&job->output_frame);
+    if (flight->conclude && !job->output)
+        job->output = g_steal_pointer(&job->input);
     gst_clear_buffer(&job->input);
 }
 
@@ -101,7 +106,7 @@ static GstBuffer *retire(GstCmFlight *flight, GstCmJob *job)
 
 static void drop_job(GstCmFlight *flight, GstCmJob *job)
 {
-    release_input(job);
+    release_input(flight, job);
     g_mutex_lock(&flight->lock);
     GstBuffer *output = retire(flight, job);
     g_mutex_unlock(&flight->lock);
@@ -226,6 +231,34 @@ static bool launch_without_waiting(GstCmFlight *flight, CmError *error)
     return launch(flight, false, error);
 }
 
+/* Takes `buffer`. If it is shared, the copy shares its memory and keeps it out of its pool, which
+ * would otherwise find the memory in use and allocate anew. */
+static GstBuffer *open_for_metadata(GstBuffer *buffer)
+{
+    if (gst_buffer_is_writable(buffer))
+        return buffer;
+    GstBuffer *copy = gst_buffer_copy(buffer);
+    gst_buffer_add_parent_buffer_meta(copy, buffer);
+    gst_buffer_unref(buffer);
+    return copy;
+}
+
+/* With the lock held, which it drops while the element looks at the job's result. */
+static void conclude(GstCmFlight *flight, GstCmJob *job)
+{
+    g_mutex_unlock(&flight->lock);
+    GstMiniObject *item = flight->conclude(
+        flight->element, open_for_metadata(g_steal_pointer(&job->output)), job->result.data);
+    if (item && GST_IS_BUFFER(item)) {
+        job->output = GST_BUFFER_CAST(item);
+    } else {
+        GList *events = g_steal_pointer(&job->events);
+        gst_cm_stats_add(flight->stats, GST_CM_STAT_FRAMES, 1);
+        push_events(flight, item ? g_list_append(events, item) : events);
+    }
+    g_mutex_lock(&flight->lock);
+}
+
 /* Takes the oldest frames all the way out. There is at least one. */
 static bool advance(GstCmFlight *flight, CmError *error)
 {
@@ -239,9 +272,11 @@ static bool advance(GstCmFlight *flight, CmError *error)
     /* The device works on the next frames while downstream takes these. */
     const bool launched = hands_over(flight) || launch_without_waiting(flight, error);
     for (int i = 0; i < finished.count; i++)
-        release_input(finished.job[i]);
+        release_input(flight, finished.job[i]);
     g_mutex_lock(&flight->lock);
     for (int i = 0; i < finished.count; i++) {
+        if (flight->conclude)
+            conclude(flight, finished.job[i]);
         GList *events = g_steal_pointer(&finished.job[i]->events);
         GstBuffer *output = retire(flight, finished.job[i]);
         if (output)
@@ -377,7 +412,7 @@ GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer
     job->input = input;
     job->output = output;
     CmError error;
-    if (!flight->backend->ops->accept(flight->backend, job, &error)) {
+    if (!gst_cm_backend_accept(flight->backend, job, &error)) {
         flight->backend->ops->quiesce(flight->backend);
         drop_job(flight, job);
         return gst_cm_flight_refuse(flight, &error);
@@ -472,8 +507,6 @@ void gst_cm_flight_resume(GstCmFlight *flight)
 
 void gst_cm_flight_free_jobs(GstCmFlight *flight)
 {
-    for (GstCmJob *job = pop_job(&flight->spare); job; job = pop_job(&flight->spare)) {
-        flight->backend->ops->clear_job(flight->backend, job);
-        g_free(job);
-    }
+    for (GstCmJob *job = pop_job(&flight->spare); job; job = pop_job(&flight->spare))
+        gst_cm_backend_free_job(flight->backend, job);
 }

@@ -8,6 +8,11 @@
 
 #include "backend.h"
 
+/* Gets a finished frame, which is writable, and its result just before the push. Takes the frame,
+ * and returns what goes out: a buffer, an event in its place, or NULL for nothing. Calls come in
+ * the order of the frames and one at a time, with no lock held. */
+typedef GstMiniObject *GstCmConclude(gpointer element, GstBuffer *frame, const void *result);
+
 typedef struct {
     GstElement *element;
     GstPad *srcpad;
@@ -16,7 +21,8 @@ typedef struct {
     /* Changed only by the streaming thread, with no frame in flight. */
     GstCmBackend *backend;
     guint depth;
-    gboolean takes_turns; /* see the back end's take_turn() */
+    gboolean takes_turns;    /* see the back end's take_turn() */
+    GstCmConclude *conclude; /* NULL unless the element analyses */
 
     GMutex lock;
     GCond work;     /* for the task: a frame is waiting */
@@ -45,7 +51,8 @@ void gst_cm_flight_clear(GstCmFlight *flight);
 /* Waits until there is room for one more frame. */
 GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);
 
-/* After a successful wait, takes both buffers. Returns the result of the latest push. */
+/* After a successful wait, takes both buffers. Without an output, the input goes out. Returns the
+ * result of the latest push. */
 GstFlowReturn gst_cm_flight_add(GstCmFlight *flight, GstBuffer *input, GstBuffer *output);
 
 /* For an event that changes nothing here. If frames are in flight, takes it and returns TRUE: it

@@ -1,13 +1,17 @@
 plugin_sources = files(
+  'allocation.c',
   'backend.c',
   'backend_cpu.c',
   'base.c',
   'cudamog2.c',
+  'cudamotiondetect.c',
   'cudascale.c',
   'flight.c',
   'hostpool.c',
   'meta.c',
   'mog2settings.c',
+  'motionevents.c',
+  'motionreport.c',
   'negotiation.c',
   'plugin.c',
   'port.c',
@@ -15,6 +19,7 @@ plugin_sources = files(
   'sizing.c',
   'stats.c',
   'stream.c',
+  'zones.c',
 )
 if have_cuda
   plugin_sources += files('backend_cuda.c', 'context.c', 'cudagate.c', 'cudamemory.c', 'cudatrace.c')

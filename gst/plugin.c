@@ -13,7 +13,9 @@ static gboolean plugin_init(GstPlugin *plugin)
     return gst_element_register(plugin, "cudaupscale", GST_RANK_NONE, gst_cm_upscale_get_type()) &&
            gst_element_register(plugin, "cudadownscale", GST_RANK_NONE,
                                 gst_cm_downscale_get_type()) &&
-           gst_element_register(plugin, "cudamog2", GST_RANK_NONE, gst_cm_mog2_get_type());
+           gst_element_register(plugin, "cudamog2", GST_RANK_NONE, gst_cm_mog2_get_type()) &&
+           gst_element_register(plugin, "cudamotiondetect", GST_RANK_NONE,
+                                gst_cm_motion_detect_get_type());
 }
 
 GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, cudamotion,

@@ -12,7 +12,7 @@ static CmRect rect_from(const GValue *array)
     return (CmRect){number[0], number[1], count == 0 || count == 4 ? number[2] : -1, number[3]};
 }
 
-static void rect_to(const CmRect *rect, GValue *array)
+void gst_cm_rect_to_value(const CmRect *rect, GValue *array)
 {
     const int number[] = {rect->x, rect->y, MAX(rect->width, 0), rect->height};
     for (int i = 0; i < 4; i++) {
@@ -62,7 +62,7 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     else if (G_VALUE_HOLDS_UINT(value))
         g_value_set_uint(value, G_STRUCT_MEMBER(guint32, object, id));
     else if (GST_VALUE_HOLDS_ARRAY(value))
-        rect_to(G_STRUCT_MEMBER_P(object, id), value);
+        gst_cm_rect_to_value(G_STRUCT_MEMBER_P(object, id), value);
     else if (G_VALUE_HOLDS_STRING(value))
         g_value_set_string(value, G_STRUCT_MEMBER(const char *, object, id));
     else

@@ -31,3 +31,6 @@ typedef struct {
  * install several tables, for one struct or for several. */
 void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
                              const void *defaults);
+
+/* Fills an empty GstValueArray with x, y, width and height. */
+void gst_cm_rect_to_value(const CmRect *rect, GValue *array);

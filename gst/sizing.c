@@ -3,6 +3,11 @@
 
 #include <math.h>
 
+bool gst_cm_keeps_format(const CmFormat *in, const CmFormat *out)
+{
+    return in == out || (in->model == CM_GRAY && out->model == CM_GRAY && in->depth == out->depth);
+}
+
 void gst_cm_open_size(GstStructure *structure)
 {
     /* No upper limit here: an element that sees the caps can say why it refuses them. */

@@ -14,7 +14,11 @@ typedef struct {
     CmRect crop;       /* a side of 0 reaches to the edge; a negative width is a malformed value */
     gboolean add_borders;
     int max_side;
+    gboolean only_reads; /* it analyses frames, and changes no pixel */
 } GstCmRules;
+
+/* A `converts` for an element that keeps the format. Grey may still move to other planes. */
+bool gst_cm_keeps_format(const CmFormat *in, const CmFormat *out);
 
 /* `which` is "input" or "output". */
 bool gst_cm_check_size(const GstCmRules *rules, const char *which, const CmLayout *layout,

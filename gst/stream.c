@@ -5,6 +5,7 @@
  * at the same frame at every queue depth, and the thread that launches needs no lock for it. */
 #include "base.h"
 
+#include "allocation.h"
 #include "config.h"
 #include "context.h"
 #include "hostpool.h"
@@ -26,7 +27,7 @@ static gboolean same_rules(const GstCmRules *a, const GstCmRules *b)
 {
     return a->converts == b->converts && a->width == b->width && a->height == b->height &&
            a->factor == b->factor && a->add_borders == b->add_borders &&
-           memcmp(&a->crop, &b->crop, sizeof a->crop) == 0;
+           a->only_reads == b->only_reads && memcmp(&a->crop, &b->crop, sizeof a->crop) == 0;
 }
 
 /* Returns whether the new settings may call for other caps. */
@@ -44,12 +45,30 @@ static gboolean latch_settings(GstCmBase *self)
     return !same_rules(&before, &self->rules);
 }
 
-static void set_passthrough(GstCmBase *self, gboolean passthrough)
+/* For `passthrough` and `transparent`. */
+static void set_route(GstCmBase *self, gboolean *route, gboolean taken)
 {
     /* Upstream has to ask again, as it now fills buffers for another consumer. */
-    if (self->passthrough != passthrough && self->allocation_answered)
+    if (*route != taken && self->allocation_answered)
         gst_pad_push_event(self->sinkpad, gst_event_new_reconfigure());
-    self->passthrough = passthrough;
+    *route = taken;
+}
+
+static gboolean analyses(GstCmBase *self)
+{
+    return GST_CM_BASE_GET_CLASS(self)->result_size > 0;
+}
+
+static gboolean forwards_inputs(const GstCmBase *self)
+{
+    return self->transparent && self->rules.only_reads;
+}
+
+/* An output that stands in for the input has its caps too, so that downstream sees no change
+ * between the two. It cannot if it is only the part that a crop meta names. */
+static gboolean keeps_caps(const GstCmBase *self)
+{
+    return forwards_inputs(self) || (self->transparent && !self->in.cropped);
 }
 
 static gboolean has_nothing_to_do(GstCmBase *self)
@@ -68,7 +87,9 @@ static bool set_output(GstCmBase *self, gboolean afresh, gboolean cuda, GstCaps 
                        CmError *error)
 {
     GstCmPort out = {0};
-    if (!gst_cm_choose_output(&self->rules, cuda, &self->in, &self->source, peer, &out, error))
+    if (keeps_caps(self) ? !gst_cm_port_init(&out, self->in.caps, error)
+                         : !gst_cm_choose_output(&self->rules, cuda, &self->in, &self->source, peer,
+                                                 &out, error))
         return false;
     if (afresh || !cm_layout_equal(&out.layout, &self->out.layout) || out.cuda != self->out.cuda) {
         GST_INFO_OBJECT(self, "%" GST_PTR_FORMAT " to %" GST_PTR_FORMAT, self->in.caps, out.caps);
@@ -78,7 +99,7 @@ static bool set_output(GstCmBase *self, gboolean afresh, gboolean cuda, GstCaps 
         gst_cm_port_clear(&out);
     }
     self->target = gst_cm_target_rect(&self->rules, &self->source, &self->in, &self->out);
-    set_passthrough(self, has_nothing_to_do(self));
+    set_route(self, &self->passthrough, has_nothing_to_do(self));
 
     /* The event is sticky: if downstream refuses it, the next push says so. */
     g_autoptr(GstCaps) current = gst_pad_get_current_caps(self->srcpad);
@@ -99,18 +120,24 @@ static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
 {
     g_autoptr(GstCaps) peer = gst_pad_peer_query_caps(self->srcpad, NULL);
     const gboolean cuda = self->backend->ops->uses_cuda;
+    set_route(self, &self->transparent,
+              analyses(self) && gst_caps_can_intersect(peer, self->in.caps) &&
+                  gst_pad_peer_query_accept_caps(self->srcpad, self->in.caps));
     if (!gst_cm_check_size(&self->rules, "input", &self->in.layout, error) ||
         !gst_cm_source_rect(&self->rules, &self->in.layout, &self->source, error) ||
         !set_output(self, afresh, cuda && (afresh || self->out.cuda), peer, error))
         return false;
-    if (self->pool || (self->passthrough && !self->out.cuda))
+    if (forwards_inputs(self))
+        self->backend->max_batches = 1;
+    if (self->pool || forwards_inputs(self) || (self->passthrough && !self->out.cuda))
         return true;
 
     /* Behind a tee, the caps do not show a plain sink beside an element that names CUDA memory. It
      * would take the padded rows for the picture, so all get system memory, if all can. */
     g_autoptr(GstQuery) answer = ask_about_allocation(self);
     CmError unused;
-    if (self->out.cuda && !gst_query_find_allocation_meta(answer, GST_VIDEO_META_API_TYPE, NULL) &&
+    if (self->out.cuda && !keeps_caps(self) &&
+        !gst_query_find_allocation_meta(answer, GST_VIDEO_META_API_TYPE, NULL) &&
         set_output(self, TRUE, FALSE, peer, &unused)) {
         gst_query_unref(answer);
         answer = ask_about_allocation(self);
@@ -120,6 +147,8 @@ static bool negotiate(GstCmBase *self, gboolean afresh, CmError *error)
 
     /* Frames come from a pool of our own, so a small pool downstream can never stall us. */
     self->pool = self->backend->ops->new_output_pool(self->backend, answer, error);
+    /* A frame cannot leave before its result is known. */
+    self->backend->may_hand_over &= !analyses(self);
     return self->pool &&
            (gst_buffer_pool_set_active(self->pool, TRUE) ||
             cm_fail(error, CM_ERROR_MEMORY, "The pool of output frames could not be started."));
@@ -140,8 +169,10 @@ static bool configure_kernels(GstCmBase *self, CmError *error)
 /* Brings caps, pool and kernels up to date. No frame is in flight. */
 static GstFlowReturn reconfigure(GstCmBase *self)
 {
-    const gboolean afresh = gst_pad_check_reconfigure(self->srcpad) || !self->configured;
-    const gboolean renegotiate = latch_settings(self) || afresh;
+    const gboolean new_rules = latch_settings(self);
+    const gboolean afresh = gst_pad_check_reconfigure(self->srcpad) || !self->configured ||
+                            (new_rules && analyses(self));
+    const gboolean renegotiate = new_rules || afresh;
 
     CmError error;
     self->configured =
@@ -247,6 +278,8 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
         return flow;
     if (self->passthrough)
         return gst_cm_flight_pass(&self->flight, g_steal_pointer(&input));
+    if (forwards_inputs(self))
+        return gst_cm_flight_add(&self->flight, g_steal_pointer(&input), NULL);
 
     GstBuffer *output = NULL;
     if (gst_buffer_pool_acquire_buffer(self->pool, &output, NULL) != GST_FLOW_OK)
@@ -270,6 +303,7 @@ static gboolean stop_flushing(GstCmBase *self, GstEvent *event)
     /* Also right when no FLUSH_START came first. */
     gst_cm_flight_interrupt(&self->flight, FALSE);
     gst_cm_flight_discard(&self->flight);
+    gst_cm_base_end_stream(self);
     if (GST_CM_BASE_GET_CLASS(self)->flushed)
         GST_CM_BASE_GET_CLASS(self)->flushed(self);
     const gboolean forwarded = gst_pad_push_event(self->srcpad, event);
@@ -285,6 +319,19 @@ static void report_last_flow(GstCmBase *self)
     const GstFlowReturn flow = gst_cm_flight_take_untold_flow(&self->flight);
     if (flow == GST_FLOW_NOT_LINKED || flow < GST_FLOW_EOS)
         GST_ELEMENT_FLOW_ERROR(self, flow);
+}
+
+/* No frame is in flight. A segment that is only repeated ends nothing. */
+static void follow_stream(GstCmBase *self, GstEvent *event)
+{
+    const GstEventType type = GST_EVENT_TYPE(event);
+    GstSegment segment = self->segment;
+    if (type == GST_EVENT_SEGMENT)
+        gst_event_copy_segment(event, &segment);
+    if (type == GST_EVENT_EOS || type == GST_EVENT_STREAM_START ||
+        !gst_segment_is_equal(&segment, &self->segment))
+        gst_cm_base_end_stream(self);
+    self->segment = segment;
 }
 
 static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
@@ -310,6 +357,8 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
         return handle_caps(self, event, gst_cm_flight_drain(&self->flight));
 
     const GstFlowReturn drained = settle(self);
+    if (drained != GST_FLOW_FLUSHING)
+        follow_stream(self, event);
     if (type == GST_EVENT_EOS && drained == GST_FLOW_OK)
         report_last_flow(self);
     else if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)
@@ -359,31 +408,9 @@ static gboolean answer_allocation(GstCmBase *self, GstQuery *query)
     self->allocation_answered = TRUE;
     if (self->passthrough)
         return gst_pad_peer_query(self->srcpad, query);
-
-    GstCaps *caps = NULL;
-    gboolean need_pool = FALSE;
-    gst_query_parse_allocation(query, &caps, &need_pool);
-    GstCmPort port = {0};
-    CmError error;
-    if (!self->configured || !caps || !gst_cm_port_init(&port, caps, &error))
-        return FALSE;
-
-    /* Without a pool from us upstream makes its own, so a failure here is not ours to report. */
-    guint size = port.info.size;
-    g_autoptr(GstBufferPool) pool = NULL;
-    if (need_pool && gst_cm_check_size(&self->rules, "input", &port.layout, &error))
-        pool = self->backend->ops->new_input_pool(self->backend, &port, &error);
-    if (pool) {
-        g_autoptr(GstStructure) config = gst_buffer_pool_get_config(pool);
-        gst_buffer_pool_config_get_params(config, NULL, &size, NULL, NULL);
-    }
-    gst_query_add_allocation_pool(query, pool, size, self->flight.depth + 1, 0);
-    if (!port.cuda)
-        gst_query_add_allocation_param(query, self->backend->host_allocator, NULL);
-    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
-    gst_query_add_allocation_meta(query, GST_VIDEO_CROP_META_API_TYPE, NULL);
-    gst_cm_port_clear(&port);
-    return TRUE;
+    return self->configured &&
+           gst_cm_answer_allocation(query, self->backend, &self->rules, self->flight.depth,
+                                    self->transparent ? self->srcpad : NULL);
 }
 
 static gboolean query(GstPad *pad, GstObject *parent, GstQuery *query)

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/**
+ * SECTION:element-cudamotiondetect
+ *
+ * Says when and where something moves in front of a fixed camera: with boxes on each frame, and
+ * with the messages motion-start, motion-stop and scene-change. The video passes untouched.
+ *
+ * |[
+ * gst-launch-1.0 -m videotestsrc pattern=ball ! cudamotiondetect zones=left:0,0/0.5,1 ! fakesink
+ * ]|
+ */
+#include "elements.h"
+#include "mog2settings.h"
+#include "motionevents.h"
+
+/* Each frame in flight keeps a whole frame of the decoder's, and those outweigh the model. */
+#define DEFAULT_QUEUE_DEPTH 4
+
+#define LONGEST_TIME (24.0 * 60 * 60)
+
+typedef struct {
+    CmDetectSettings detect; /* without its zones */
+    GstCmEventSettings events;
+    const char *zones, *ignore_zones;
+} Settings;
+
+typedef struct {
+    GstCmBase parent;
+    Settings properties; /* under the object lock, like the next */
+    gboolean reset_asked;
+
+    CmDetectSettings detect_settings;
+    GstCmEventSettings event_settings;
+    GstCmZones zones;
+    bool zones_are_valid;
+    CmError zones_error;
+
+    CmDetector detector;
+    CmScaler copier; /* for a frame that only has to reach another kind of memory */
+    GstCmEvents events;
+} GstCudaMotionDetect;
+
+typedef GstCmBaseClass GstCudaMotionDetectClass;
+
+G_DEFINE_TYPE(GstCudaMotionDetect, gst_cm_motion_detect, gst_cm_base_get_type())
+
+#define FIELD(name) .offset = offsetof(Settings, name)
+static const GstCmSetting settings[] = {
+    {"sensitivity", "Sensitivity", GST_CM_DOUBLE, FIELD(detect.sensitivity), .max = 1,
+     .blurb = "Higher finds fainter motion, and more noise"},
+    {"min-area", "Least area", GST_CM_DOUBLE, FIELD(detect.min_area), .max = 1,
+     .blurb = "The smallest region that counts, as a share of the picture"},
+    {"min-duration", "Least duration", GST_CM_DOUBLE, FIELD(events.min_duration),
+     .max = LONGEST_TIME, .blurb = "Seconds that motion has to last before an event starts"},
+    {"hold-time", "Hold time", GST_CM_DOUBLE, FIELD(events.hold_time), .max = LONGEST_TIME,
+     .blurb = "Seconds without motion after which an event ends"},
+    {"zones", "Zones", GST_CM_STRING, FIELD(zones),
+     .blurb =
+         "Where to watch, as in door:0.1,0.2/0.3,0.9+path:0,1/0.5,0.4/1,1. Points are x,y from "
+         "0 to 1; two make a rectangle and more a polygon. Empty is everywhere"},
+    {"ignore-zones", "Ignored zones", GST_CM_STRING, FIELD(ignore_zones),
+     .blurb = "Where not to watch, written like zones"},
+    {"draw", "Draw", GST_CM_BOOLEAN, FIELD(detect.draw),
+     .blurb = "Paint boxes and zones on a copy of each frame"},
+    {"drop-still", "Drop still frames", GST_CM_BOOLEAN, FIELD(events.drop_still),
+     .blurb = "Pass only the frames within an event, and a gap event for each other one"},
+    {"frame-messages", "Frame messages", GST_CM_BOOLEAN, FIELD(events.frame_messages),
+     .blurb = "Post a motion-frame message for every frame"},
+    {"analysis-width", "Analysis width", GST_CM_INT, FIELD(detect.analysis_width),
+     .min = CM_DETECT_MIN_ANALYSIS_WIDTH, .max = CM_DETECT_MAX_ANALYSIS_WIDTH,
+     .blurb = "Larger pictures are shrunk to this width for the analysis, and upright ones to this "
+              "height. A change of that size restarts the model"},
+    {0},
+};
+
+static Settings default_settings(void)
+{
+    return (Settings){.detect = cm_detect_defaults,
+                      .events = {.min_duration = 0.2, .hold_time = 2}};
+}
+
+static GstCmRules get_rules(GstCmBase *base)
+{
+    return (GstCmRules){.converts = gst_cm_keeps_format,
+                        .max_side = CM_DETECT_MAX_SIDE,
+                        .only_reads = !((GstCudaMotionDetect *)base)->properties.detect.draw};
+}
+
+static void restart(GstCmBase *base)
+{
+    cm_detect_restart(&((GstCudaMotionDetect *)base)->detector);
+}
+
+static void latch(GstCmBase *base)
+{
+    GstCudaMotionDetect *self = (GstCudaMotionDetect *)base;
+    const Settings *properties = &self->properties;
+    self->zones_are_valid = gst_cm_zones_parse(&self->zones, properties->zones,
+                                               properties->ignore_zones, &self->zones_error);
+    self->detect_settings = properties->detect;
+    self->detect_settings.zones = self->zones.shapes;
+    self->event_settings = properties->events;
+    if (self->reset_asked)
+        restart(base);
+    self->reset_asked = FALSE;
+}
+
+static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
+{
+    GstCudaMotionDetect *self = (GstCudaMotionDetect *)base;
+    if (!self->zones_are_valid) {
+        *error = self->zones_error;
+        return false;
+    }
+    self->detector.device = self->copier.device = device;
+    if (base->pool && !self->detect_settings.draw &&
+        !cm_scaler_configure(&self->copier, &(CmScaleSettings){.method = CM_SCALE_NEAREST},
+                             &base->in.layout, &base->out.layout, error))
+        return false;
+
+    /* The two formats differ at most in the empty chroma planes of grey, which only a write needs.
+     */
+    CmLayout layout = base->in.layout;
+    layout.format = base->out.layout.format;
+    return cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
+}
+
+static bool analyse(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
+                    int count, CmError *error)
+{
+    GstCudaMotionDetect *self = element;
+    CmMotion *motion[CM_MAX_BATCH];
+    for (int i = 0; i < count; i++)
+        motion[i] = result[i];
+    return cm_detect_process(&self->detector, src, dst, motion, count, error) &&
+           (!dst || self->detect_settings.draw ||
+            cm_scaler_process(&self->copier, src, dst, count, error));
+}
+
+static GstMiniObject *conclude(gpointer element, GstBuffer *frame, const void *result)
+{
+    return gst_cm_events_take_frame(&((GstCudaMotionDetect *)element)->events, frame, result);
+}
+
+static void stream_ends(GstCmBase *base)
+{
+    gst_cm_events_end(&((GstCudaMotionDetect *)base)->events);
+}
+
+static void release(GstCmBase *base)
+{
+    GstCudaMotionDetect *self = (GstCudaMotionDetect *)base;
+    cm_detect_clear(&self->detector);
+    cm_scaler_clear(&self->copier);
+}
+
+static void on_reset(GstCudaMotionDetect *self)
+{
+    GST_OBJECT_LOCK(self);
+    self->reset_asked = self->parent.settings_changed = TRUE;
+    GST_OBJECT_UNLOCK(self);
+}
+
+static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
+{
+    const Settings defaults = default_settings();
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings,
+                            offsetof(GstCudaMotionDetect, properties), &defaults);
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
+                            offsetof(GstCudaMotionDetect, properties.detect.mog2),
+                            &defaults.detect.mog2);
+    gst_cm_base_class_set_default_depth(klass, DEFAULT_QUEUE_DEPTH);
+    gst_cm_report_init();
+
+    /* Makes the next frame that arrives the model's first. */
+    g_signal_new_class_handler("reset", G_TYPE_FROM_CLASS(klass),
+                               G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION, G_CALLBACK(on_reset), NULL,
+                               NULL, NULL, G_TYPE_NONE, 0);
+
+    gst_element_class_set_static_metadata(
+        GST_ELEMENT_CLASS(klass), "CUDA motion detector", "Filter/Analyzer/Video/Hardware",
+        "Reports boxes and events of motion, found on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
+    klass->gains_from_batches = TRUE;
+    klass->get_rules = get_rules;
+    klass->latch = latch;
+    klass->configure = configure;
+    klass->result_size = sizeof(CmMotion);
+    klass->analyse = analyse;
+    klass->conclude = conclude;
+    klass->release = release;
+    klass->flushed = restart;
+    klass->stream_ends = stream_ends;
+}
+
+static void gst_cm_motion_detect_init(GstCudaMotionDetect *self)
+{
+    GstCmBase *base = &self->parent;
+    base->queue_depth = DEFAULT_QUEUE_DEPTH;
+    self->properties = default_settings();
+    self->events = (GstCmEvents){.element = GST_ELEMENT(self),
+                                 .settings = &self->event_settings,
+                                 .zones = &self->zones,
+                                 .segment = &base->segment,
+                                 .info = &base->in.info};
+}
