@@ -28,6 +28,8 @@ typedef struct {
     void (*release)(CmDevice *device, void *memory);
     /* `host` may be reused as soon as the call returns. */
     bool (*write)(CmDevice *device, void *memory, const void *host, size_t bytes, CmError *error);
+    /* Waits for the work queued so far. */
+    bool (*read)(CmDevice *device, void *host, const void *memory, size_t bytes, CmError *error);
     bool (*launch)(CmDevice *device, const CmLaunch *launch, CmError *error);
     void (*destroy)(CmDevice *device);
 } CmDeviceOps;

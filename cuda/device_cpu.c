@@ -23,10 +23,9 @@ static void cpu_release(CmDevice *device, void *memory)
     free(memory);
 }
 
-static bool cpu_write(CmDevice *device, void *memory, const void *host, size_t bytes,
-                      CmError *error)
+static bool cpu_copy(CmDevice *device, void *to, const void *from, size_t bytes, CmError *error)
 {
-    memcpy(memory, host, bytes);
+    memcpy(to, from, bytes);
     return true;
 }
 
@@ -47,7 +46,8 @@ static void cpu_destroy(CmDevice *device)
 
 CmDevice *cm_device_new_cpu(CmError *error)
 {
-    static const CmDeviceOps ops = {cpu_allocate, cpu_release, cpu_write, cpu_launch, cpu_destroy};
+    static const CmDeviceOps ops = {cpu_allocate, cpu_release, cpu_copy,
+                                    cpu_copy,     cpu_launch,  cpu_destroy};
     CmDevice *device = calloc(1, sizeof *device);
     if (!device) {
         cm_fail_memory(error, "host memory", sizeof *device);

@@ -96,6 +96,13 @@ static bool gpu_write(CmDevice *device, void *memory, const void *host, size_t b
                  ((GpuDevice *)device)->stream);
 }
 
+static bool gpu_read(CmDevice *device, void *host, const void *memory, size_t bytes, CmError *error)
+{
+    CUstream stream = ((GpuDevice *)device)->stream;
+    return CM_CU(error, MemcpyDtoHAsync, host, (CUdeviceptr)memory, bytes, stream) &&
+           CM_CU(error, StreamSynchronize, stream);
+}
+
 static bool gpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
 {
     GpuDevice *gpu = (GpuDevice *)device;
@@ -116,7 +123,8 @@ static void gpu_destroy(CmDevice *device)
 
 CmDevice *cm_device_new_gpu(void *stream, CmError *error)
 {
-    static const CmDeviceOps ops = {gpu_allocate, gpu_release, gpu_write, gpu_launch, gpu_destroy};
+    static const CmDeviceOps ops = {gpu_allocate, gpu_release, gpu_write,
+                                    gpu_read,     gpu_launch,  gpu_destroy};
     GpuDevice *gpu = calloc(1, sizeof *gpu);
     if (!gpu) {
         cm_fail_memory(error, "host memory", sizeof *gpu);

@@ -7,6 +7,8 @@
 typedef enum {
     CM_ERROR_UNAVAILABLE, /* no driver or no usable GPU */
     CM_ERROR_MEMORY,
+    CM_ERROR_READ, /* a file that cannot be read, or used */
+    CM_ERROR_WRITE,
     CM_ERROR_DRIVER,
     CM_ERROR_FORMAT, /* sizes or formats that cannot be handled */
     CM_ERROR_FRAME,  /* a frame that does not match its description */

@@ -1,5 +1,6 @@
 kernel_sources = files(
   'color.c',
+  'crc32.c',
   'device.c',
   'device_cpu.c',
   'error.c',
@@ -9,6 +10,7 @@ kernel_sources = files(
   'kernels.c',
   'linear_plan.c',
   'linear_twin.c',
+  'model.c',
   'mog2.c',
   'mog2_twin.c',
   'parallel.c',

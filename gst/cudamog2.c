@@ -10,19 +10,19 @@
  * ]|
  */
 #include "elements.h"
+#include "learner.h"
 #include "mog2settings.h"
 
 typedef struct {
-    GstCmBase parent;
-    CmMog2Settings properties; /* under the object lock, like the next */
-    gboolean reset_asked;
+    GstCmLearner parent;
+    CmMog2Settings properties; /* under the object lock */
     CmMog2Settings latched;
     CmMog2 mog2;
 } GstCudaMog2;
 
-typedef GstCmBaseClass GstCudaMog2Class;
+typedef GstCmLearnerClass GstCudaMog2Class;
 
-G_DEFINE_TYPE(GstCudaMog2, gst_cm_mog2, gst_cm_base_get_type())
+G_DEFINE_TYPE(GstCudaMog2, gst_cm_mog2, gst_cm_learner_get_type())
 
 static const GEnumValue outputs[] = {
     {CM_MOG2_MASK, "0 for background, 255 for foreground, shadow-value for shadow", "mask"},
@@ -35,6 +35,9 @@ static const GEnumValue outputs[] = {
 static const GstCmSetting settings[] = {
     {"output", "Output", GST_CM_ENUM, FIELD(output), .blurb = "What comes out",
      .enum_name = "GstCmMog2Output", .enum_values = outputs},
+    {"cleanup", "Clean-up", GST_CM_BOOLEAN, FIELD(cleanup),
+     .blurb = "Remove specks and shadows from the mask and close its gaps. It is then 0 or 255, "
+              "and no longer OpenCV's"},
     {0},
 };
 
@@ -64,9 +67,6 @@ static void latch(GstCmBase *base)
 {
     GstCudaMog2 *self = (GstCudaMog2 *)base;
     self->latched = self->properties;
-    if (self->reset_asked)
-        restart(base);
-    self->reset_asked = FALSE;
 }
 
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
@@ -88,13 +88,6 @@ static void release(GstCmBase *base)
     cm_mog2_clear(&((GstCudaMog2 *)base)->mog2);
 }
 
-static void on_reset(GstCudaMog2 *self)
-{
-    GST_OBJECT_LOCK(self);
-    self->reset_asked = self->parent.settings_changed = TRUE;
-    GST_OBJECT_UNLOCK(self);
-}
-
 static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
 {
     gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
@@ -102,26 +95,21 @@ static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
     gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCudaMog2, properties),
                             &cm_mog2_defaults);
 
-    /* Makes the next frame that arrives the model's first. */
-    g_signal_new_class_handler("reset", G_TYPE_FROM_CLASS(klass),
-                               G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION, G_CALLBACK(on_reset), NULL,
-                               NULL, NULL, G_TYPE_NONE, 0);
-
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "CUDA background subtraction",
         "Filter/Analyzer/Effect/Video/Hardware",
         "Makes the motion masks of OpenCV's MOG2 on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
-    klass->gains_from_batches = TRUE;
-    klass->get_rules = get_rules;
-    klass->latch = latch;
+    klass->parent.gains_from_batches = TRUE;
+    klass->parent.get_rules = get_rules;
+    klass->parent.latch = latch;
     klass->configure = configure;
     klass->process = process;
     klass->release = release;
-    /* How many frames the model saw before a flush depends on timing; a restart does not. */
-    klass->flushed = restart;
+    klass->restart = restart;
 }
 
 static void gst_cm_mog2_init(GstCudaMog2 *self)
 {
     self->properties = cm_mog2_defaults;
+    self->parent.mog2 = &self->mog2;
 }

@@ -37,6 +37,12 @@ void gst_cm_post_error(GstElement *element, const CmError *error)
     case CM_ERROR_MEMORY:
         GST_ELEMENT_ERROR(element, RESOURCE, NO_SPACE_LEFT, ("%s", error->text), (NULL));
         break;
+    case CM_ERROR_READ:
+        GST_ELEMENT_ERROR(element, RESOURCE, READ, ("%s", error->text), (NULL));
+        break;
+    case CM_ERROR_WRITE:
+        GST_ELEMENT_ERROR(element, RESOURCE, WRITE, ("%s", error->text), (NULL));
+        break;
     case CM_ERROR_DRIVER:
         GST_ELEMENT_ERROR(element, LIBRARY, FAILED, ("%s", error->text), (NULL));
         break;
