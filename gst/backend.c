@@ -39,8 +39,6 @@ bool gst_cm_backend_process(GstCmBackend *backend, const GstCmBatch *batch, CmEr
         dst[i] = batch->job[i]->dst;
         result[i] = batch->job[i]->result.data;
     }
-    if (backend->result_size == 0)
-        return backend->process(backend->element, src, dst, batch->count, error);
-    return backend->analyse(backend->element, src, batch->job[0]->output ? dst : NULL, result,
+    return backend->process(backend->element, src, batch->job[0]->output ? dst : NULL, result,
                             batch->count, error);
 }

@@ -24,13 +24,9 @@ typedef struct {
     GstCmJob *job[CM_MAX_BATCH];
 } GstCmBatch;
 
-/* Queues the element's kernels on the device. */
-typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst, int count,
-                          CmError *error);
-
-/* The same for an analysing element. result[i] is for the device to write, and is complete when the
- * frame is. `dst` is NULL if the frames have no outputs. */
-typedef bool GstCmAnalyse(gpointer element, const CmImage *src, const CmImage *dst,
+/* Queues the element's kernels on the device. For an element that analyses, result[i] is for the
+ * device to write, and `dst` is NULL if the frames have no outputs. */
+typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst,
                           void *const *result, int count, CmError *error);
 
 typedef struct GstCmBackend GstCmBackend;
@@ -90,7 +86,6 @@ struct GstCmBackend {
     /* Set by the element after opening. */
     const GstCmPort *in, *out;
     GstCmProcess *process;
-    GstCmAnalyse *analyse; /* used instead if `result_size` is not 0 */
     gsize result_size;
     GstElement *element;
     GstCmStats *stats;

@@ -150,7 +150,6 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->in = &self->in;
     backend->out = &self->out;
     backend->process = GST_CM_BASE_GET_CLASS(self)->process;
-    backend->analyse = GST_CM_BASE_GET_CLASS(self)->analyse;
     backend->result_size = GST_CM_BASE_GET_CLASS(self)->result_size;
     backend->element = GST_ELEMENT(self);
     backend->stats = &self->stats;

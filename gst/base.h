@@ -69,11 +69,10 @@ typedef struct {
      * stream or segment, a flush or a stop. No frame is in flight. */
     void (*stream_ends)(GstCmBase *base);
 
-    /* An element that analyses sets these three instead of process(). While its rules say
-     * `only_reads` and downstream takes the input's caps, the input itself goes out. Otherwise
-     * analyse() has to fill an output. */
+    /* An element that analyses sets these two. While its rules say `only_reads` and downstream
+     * takes the input's caps, the input itself goes out. Otherwise process() has to fill an output.
+     */
     gsize result_size;
-    GstCmAnalyse *analyse;
     GstCmConclude *conclude;
 } GstCmBaseClass;
 

@@ -46,15 +46,10 @@ static bool converts_to_mask(const CmFormat *in, const CmFormat *out)
     return out->model == CM_GRAY && out->depth == 8;
 }
 
-static bool converts_to_picture(const CmFormat *in, const CmFormat *out)
-{
-    return in == out || (in->model == CM_GRAY && out->model == CM_GRAY && in->depth == out->depth);
-}
-
 static GstCmRules get_rules(GstCmBase *base)
 {
     const gboolean mask = ((GstCudaMog2 *)base)->properties.output == CM_MOG2_MASK;
-    return (GstCmRules){.converts = mask ? converts_to_mask : converts_to_picture,
+    return (GstCmRules){.converts = mask ? converts_to_mask : gst_cm_keeps_format,
                         .max_side = CM_MOG2_MAX_SIDE};
 }
 
@@ -77,8 +72,8 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
                              error);
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, int count,
-                    CmError *error)
+static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
+                    int count, CmError *error)
 {
     return cm_mog2_process(&((GstCudaMog2 *)element)->mog2, src, dst, count, error);
 }

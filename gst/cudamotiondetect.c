@@ -10,6 +10,7 @@
  * ]|
  */
 #include "elements.h"
+#include "learner.h"
 #include "mog2settings.h"
 #include "motionevents.h"
 
@@ -25,9 +26,8 @@ typedef struct {
 } Settings;
 
 typedef struct {
-    GstCmBase parent;
-    Settings properties; /* under the object lock, like the next */
-    gboolean reset_asked;
+    GstCmLearner parent;
+    Settings properties; /* under the object lock */
 
     CmDetectSettings detect_settings;
     GstCmEventSettings event_settings;
@@ -40,9 +40,9 @@ typedef struct {
     GstCmEvents events;
 } GstCudaMotionDetect;
 
-typedef GstCmBaseClass GstCudaMotionDetectClass;
+typedef GstCmLearnerClass GstCudaMotionDetectClass;
 
-G_DEFINE_TYPE(GstCudaMotionDetect, gst_cm_motion_detect, gst_cm_base_get_type())
+G_DEFINE_TYPE(GstCudaMotionDetect, gst_cm_motion_detect, gst_cm_learner_get_type())
 
 #define FIELD(name) .offset = offsetof(Settings, name)
 static const GstCmSetting settings[] = {
@@ -100,9 +100,6 @@ static void latch(GstCmBase *base)
     self->detect_settings = properties->detect;
     self->detect_settings.zones = self->zones.shapes;
     self->event_settings = properties->events;
-    if (self->reset_asked)
-        restart(base);
-    self->reset_asked = FALSE;
 }
 
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
@@ -125,7 +122,7 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
     return cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
 }
 
-static bool analyse(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
+static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
                     int count, CmError *error)
 {
     GstCudaMotionDetect *self = element;
@@ -154,13 +151,6 @@ static void release(GstCmBase *base)
     cm_scaler_clear(&self->copier);
 }
 
-static void on_reset(GstCudaMotionDetect *self)
-{
-    GST_OBJECT_LOCK(self);
-    self->reset_asked = self->parent.settings_changed = TRUE;
-    GST_OBJECT_UNLOCK(self);
-}
-
 static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
 {
     const Settings defaults = default_settings();
@@ -169,32 +159,29 @@ static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
     gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
                             offsetof(GstCudaMotionDetect, properties.detect.mog2),
                             &defaults.detect.mog2);
-    gst_cm_base_class_set_default_depth(klass, DEFAULT_QUEUE_DEPTH);
+    gst_cm_base_class_set_default_depth(&klass->parent, DEFAULT_QUEUE_DEPTH);
     gst_cm_report_init();
-
-    /* Makes the next frame that arrives the model's first. */
-    g_signal_new_class_handler("reset", G_TYPE_FROM_CLASS(klass),
-                               G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION, G_CALLBACK(on_reset), NULL,
-                               NULL, NULL, G_TYPE_NONE, 0);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "CUDA motion detector", "Filter/Analyzer/Video/Hardware",
         "Reports boxes and events of motion, found on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
-    klass->gains_from_batches = TRUE;
-    klass->get_rules = get_rules;
-    klass->latch = latch;
+    klass->parent.gains_from_batches = TRUE;
+    klass->parent.get_rules = get_rules;
+    klass->parent.latch = latch;
+    klass->parent.result_size = sizeof(CmMotion);
+    klass->parent.conclude = conclude;
+    klass->parent.stream_ends = stream_ends;
     klass->configure = configure;
-    klass->result_size = sizeof(CmMotion);
-    klass->analyse = analyse;
-    klass->conclude = conclude;
+    klass->process = process;
     klass->release = release;
-    klass->flushed = restart;
-    klass->stream_ends = stream_ends;
+    klass->restart = restart;
 }
 
 static void gst_cm_motion_detect_init(GstCudaMotionDetect *self)
 {
-    GstCmBase *base = &self->parent;
+    GstCmBase *base = GST_CM_BASE(self);
+    self->parent.mog2 = &self->detector.mog2;
+    self->parent.scene = &self->detector.scene;
     base->queue_depth = DEFAULT_QUEUE_DEPTH;
     self->properties = default_settings();
     self->events = (GstCmEvents){.element = GST_ELEMENT(self),

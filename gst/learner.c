@@ -97,13 +97,13 @@ static bool take_files(GstCmLearner *self, CmError *error)
     return ok;
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, int count,
-                    CmError *error)
+static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
+                    int count, CmError *error)
 {
     GstCmLearner *self = element;
     g_mutex_lock(&self->lock);
     bool ok = take_files(self, error);
-    if (ok && !class_of(self)->process(element, src, dst, count, error)) {
+    if (ok && !class_of(self)->process(element, src, dst, result, count, error)) {
         /* Frames may have been counted that the model never saw. */
         class_of(self)->restart(element);
         ok = false;

@@ -6,19 +6,25 @@ endif
 gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
 
 element_tests = files(
+  '../gst/zones.c',
+  'elements/detect.c',
   'elements/downstream.c',
   'elements/events.c',
   'elements/failures.c',
   'elements/flow.c',
+  'elements/forwarding.c',
   'elements/gpu.c',
   'elements/input.c',
   'elements/main.c',
   'elements/mix.c',
   'elements/mog2.c',
+  'elements/motion_events.c',
   'elements/pipelines.c',
   'elements/resources.c',
   'elements/rig.c',
   'elements/scale.c',
+  'elements/scene.c',
+  'elements/zones.c',
 )
 
 if have_cuda
@@ -39,7 +45,7 @@ check_elements = executable(
   'check-elements',
   element_tests,
   include_directories: '../gst',
-  dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernel_deps],
+  dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernels_dep],
 )
 test(
   'elements',

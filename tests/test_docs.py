@@ -14,7 +14,9 @@ def test_example(command):
     assert "Got EOS" in run("bash", "-c", command, env={"LC_ALL": "C"}).stdout
 
 
-@pytest.mark.parametrize("element", ["cudaupscale", "cudadownscale", "cudamog2"])
+@pytest.mark.parametrize(
+    "element", ["cudaupscale", "cudadownscale", "cudamog2", "cudamotiondetect"]
+)
 def test_every_property_is_described(element):
     listing = run("gst-inspect-1.0", element).stdout.split("Element Properties:")[1]
     names = set(re.findall(r"^  ([a-z-]+) *: ", listing, re.MULTILINE)) - {"name", "parent"}

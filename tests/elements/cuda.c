@@ -89,6 +89,18 @@ static GstFlowReturn produce(const Producer *producer, Rig *rig, int index)
     return gst_harness_push(rig->harness, buffer);
 }
 
+static void produce_and_compare(const Subject *subject, const Producer *producer, Rig *rig,
+                                Rig *plain, int count)
+{
+    rig_push(plain, 0, count);
+    for (int i = 0; i < count; i++) {
+        g_assert_cmpint(produce(producer, rig, i), ==, GST_FLOW_OK);
+        if (subject->forwards && i > 0)
+            rig_assert_same(rig, plain, 1);
+    }
+    rig_assert_same(rig, plain, subject->forwards ? 1 : count);
+}
+
 static void restart_with_context(Rig *rig, const Producer *producer)
 {
     g_autoptr(GstContext) context = gst_context_new_cuda_context(producer->context);
@@ -127,16 +139,17 @@ static void test_cuda_in_and_out(const Subject *subject)
         restart_with_context(rig, producer);
         g_assert_true(context_of_element(rig) == producer->context);
         use_cuda_memory(rig, plain);
-        for (int i = 0; i < 30; i++)
-            g_assert_cmpint(produce(producer, rig, i), ==, GST_FLOW_OK);
-        rig_push(plain, 0, 29);
-        rig_assert_same(rig, plain, 29);
+        produce_and_compare(subject, producer, rig, plain, 29);
+        g_assert_cmpint(produce(producer, rig, 29), ==, GST_FLOW_OK);
 
         g_autoptr(GstBuffer) last = gst_harness_pull(rig->harness);
         GstMemory *memory = gst_buffer_peek_memory(last, 0);
         g_assert_true(gst_is_cuda_memory(memory));
         g_assert_true(GST_CUDA_MEMORY_CAST(memory)->context == producer->context);
-        g_assert_false(GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC));
+        if (subject->forwards)
+            g_assert_true(last->pool == producer->pool);
+        else
+            g_assert_false(GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC));
         g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
         g_assert_cmpuint(stat_of(rig->element, "bytes-to-host"), ==, 0);
     }
@@ -149,10 +162,7 @@ static void test_foreign_context_is_adopted(const Subject *subject)
     g_autoptr(Rig) plain = rig_plain(subject);
     use_cuda_memory(rig, plain);
     g_assert_true(context_of_element(rig) != producer->context);
-    for (int i = 0; i < 10; i++)
-        g_assert_cmpint(produce(producer, rig, i), ==, GST_FLOW_OK);
-    rig_push(plain, 0, 10);
-    rig_assert_same(rig, plain, 10);
+    produce_and_compare(subject, producer, rig, plain, 10);
     g_assert_true(context_of_element(rig) == producer->context);
     g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
 }
@@ -174,6 +184,9 @@ static void test_output_is_not_overwritten_while_read(const Subject *subject)
     g_autoptr(Rig) plain = rig_plain(subject);
     restart_with_context(rig, consumer);
     use_cuda_memory(rig, plain);
+    /* Only a change of memory makes such an element write an output. */
+    rig->cuda_input = !subject->forwards;
+    rig_set_input(rig, "NV12", WIDTH, HEIGHT);
     rig_push(rig, 0, 1);
     rig_push(plain, 0, 1);
 
@@ -219,10 +232,12 @@ static void test_nothing_is_allocated_per_frame(const Subject *subject)
         rig_push(rig, 1, 100);
         g_assert_cmpint(standin_driver->count(STANDIN_ALLOCATIONS), ==, before);
 
-        /* Each further frame in flight has two events, two staging areas and two frames. */
+        /* Each further frame in flight has two events, two staging areas, two frames and perhaps a
+         * result. */
         g_object_set(rig->element, "queue-depth", 4, NULL);
         rig_push(rig, 0, 400);
-        g_assert_cmpint(standin_driver->count(STANDIN_ALLOCATIONS) - before, <=, 4L * 6);
+        g_assert_cmpint(standin_driver->count(STANDIN_ALLOCATIONS) - before, <=,
+                        4L * (subject->detects ? 7 : 6));
     }
 }
 

@@ -133,7 +133,8 @@ static GstPadProbeReturn offer_pool_of_one(GstPad *pad, GstPadProbeInfo *info, g
     return GST_PAD_PROBE_HANDLED;
 }
 
-/* Upstream has one buffer. Downstream offers one, and then keeps all that it gets. */
+/* Upstream has one buffer. Downstream offers one, and then keeps all that it gets, unless that is
+ * upstream's one. */
 static void test_small_pools(const Subject *subject)
 {
     g_autoptr(Rig) rig = rig_for(subject, 16);
@@ -145,6 +146,7 @@ static void test_small_pools(const Subject *subject)
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(rig->harness->srcpad);
     g_autoptr(GstBufferPool) pool = pool_of_one(caps);
     g_assert_true(gst_buffer_pool_set_active(pool, TRUE));
+    rig_push(plain, 0, 20);
     for (int i = 0; i < 20; i++) {
         g_autoptr(GstBuffer) frame = rig_frame(rig, i);
         GstBuffer *buffer = NULL;
@@ -155,9 +157,10 @@ static void test_small_pools(const Subject *subject)
         gst_buffer_unmap(frame, &map);
         GST_BUFFER_PTS(buffer) = GST_BUFFER_PTS(frame);
         g_assert_cmpint(gst_harness_push(rig->harness, buffer), ==, GST_FLOW_OK);
+        if (subject->forwards)
+            rig_assert_same(rig, plain, 1);
     }
-    rig_push(plain, 0, 20);
-    rig_assert_same(rig, plain, 20);
+    rig_assert_same(rig, plain, subject->forwards ? 0 : 20);
     g_assert_true(gst_buffer_pool_set_active(pool, FALSE));
 }
 

@@ -218,7 +218,8 @@ static void test_padded_strides(const Subject *subject)
         gst_buffer_memset(buffer, 0, 0xee, padded.size);
         gst_buffer_add_video_meta_full(buffer, 0, GST_VIDEO_FORMAT_I420, 51, 37, 3, padded.offset,
                                        padded.stride);
-        g_autoptr(GstBuffer) tight = rig_frame(rig, i);
+        GstBuffer *tight = rig_frame(rig, i);
+        gst_buffer_add_video_meta(tight, 0, GST_VIDEO_FORMAT_I420, 51, 37);
         GstVideoFrame from, to;
         g_assert_true(gst_video_frame_map(&from, &rig->info, tight, GST_MAP_READ));
         g_assert_true(gst_video_frame_map(&to, &rig->info, buffer, GST_MAP_WRITE));
@@ -227,8 +228,8 @@ static void test_padded_strides(const Subject *subject)
         gst_video_frame_unmap(&to);
         GST_BUFFER_PTS(buffer) = GST_BUFFER_PTS(tight);
         g_assert_cmpint(gst_harness_push(rig->harness, buffer), ==, GST_FLOW_OK);
+        rig_give(plain, tight);
     }
-    rig_push(plain, 0, 12);
     rig_assert_same(rig, plain, 12);
 }
 

@@ -11,11 +11,18 @@ gboolean test_on_cuda;
 const Standin *standin_driver;
 static gboolean one_context;
 
+/* With these, the square of rig_frame() stays foreground and the zone has something to draw. */
+#define DETECTOR_SETTINGS "learning-rate=0.002 ignore-zones=corner:0.9,0.9/1,1"
+
 /* A new element joins the shared suite with a row here. */
 static const Subject subjects[] = {
     {"cudaupscale", "factor=1.5", "factor", 16384, FALSE},
     {"cudadownscale", "factor=2", "factor", 16384, FALSE},
     {"cudamog2", "learning-rate=0.05", "var-threshold", 8192, TRUE},
+    {"cudamotiondetect", DETECTOR_SETTINGS, "var-threshold", 16384, TRUE, .detects = TRUE,
+     .forwards = TRUE},
+    {"cudamotiondetect", DETECTOR_SETTINGS " draw=true", "var-threshold", 16384, TRUE,
+     .detects = TRUE, .variant = "-drawing"},
 };
 
 void expect_progress(void)
@@ -70,7 +77,8 @@ void add_test(const char *path, Needs needs, GTestFunc test)
 void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject))
 {
     for (gsize i = 0; i < G_N_ELEMENTS(subjects); i++) {
-        g_autofree char *path = g_strdup_printf("/%s/%s", subjects[i].name, name);
+        g_autofree char *path = g_strdup_printf(
+            "/%s%s/%s", subjects[i].name, subjects[i].variant ? subjects[i].variant : "", name);
         add_case(path, needs, (Case){.shared = test, .subject = &subjects[i]});
     }
 }
@@ -104,6 +112,10 @@ int main(int argc, char **argv)
     add_flow_tests();
     add_scale_tests();
     add_mog2_tests();
+    add_detect_tests();
+    add_motion_event_tests();
+    add_forwarding_tests();
+    add_zone_tests();
     add_event_tests();
     add_input_tests();
     add_downstream_tests();

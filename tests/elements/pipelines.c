@@ -5,7 +5,6 @@
 #define SOURCE                                                                                     \
     "videotestsrc pattern=ball ! video/x-raw,format=NV12,width=64,height=48,framerate=25/1"
 #define SINK(name) "appsink name=" name " sync=false max-buffers=2 enable-last-sample=false"
-#define PATIENCE (60 * GST_SECOND)
 
 /* Each @ in `description` stands for the subject. */
 static GstElement *pipeline_new(const Subject *subject, const char *backend, int depth,
@@ -15,26 +14,7 @@ static GstElement *pipeline_new(const Subject *subject, const char *backend, int
                                                subject->settings, backend, depth);
     g_autoptr(GString) whole = g_string_new(description);
     g_string_replace(whole, "@", element, 0);
-    g_autoptr(GError) error = NULL;
-    GstElement *pipeline = gst_object_ref_sink(gst_parse_launch(whole->str, &error));
-    g_assert_no_error(error);
-    gpu_offer_context(GST_ELEMENT_BUS(pipeline));
-    return pipeline;
-}
-
-static void reach(GstElement *pipeline, GstState state)
-{
-    g_assert_true(gst_element_set_state(pipeline, state));
-    g_assert_cmpint(gst_element_get_state(pipeline, NULL, NULL, PATIENCE), ==,
-                    GST_STATE_CHANGE_SUCCESS);
-}
-
-static void pipeline_free(GstElement *pipeline)
-{
-    reach(pipeline, GST_STATE_READY);
-    g_assert_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
-    reach(pipeline, GST_STATE_NULL);
-    gst_object_unref(pipeline);
+    return pipeline_from(whole->str);
 }
 
 static GstBuffer *pull(GstElement *pipeline, const char *name)

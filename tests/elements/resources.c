@@ -173,12 +173,7 @@ static void test_gpu_memory_formula(const Subject *subject)
     g_autoptr(Rig) rig = rig_for(subject, depth);
     const gint64 before = gpu_bytes_used();
     rig_set_input(rig, "NV12", width, height);
-    const gulong block = rig_block(rig);
-    g_autoptr(GstBuffer) frame = rig_frame(rig, 0);
-    for (int i = 0; i <= depth; i++)
-        g_assert_cmpint(gst_harness_push(rig->harness, gst_buffer_ref(frame)), ==, GST_FLOW_OK);
-    gst_pad_remove_probe(rig->harness->sinkpad, block);
-    rig_drain(rig);
+    rig_fill_queue(rig, depth);
     const gint64 used = gpu_bytes_used() - before;
 
     g_autoptr(GstCaps) caps = rig_output_caps(rig);

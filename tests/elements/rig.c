@@ -128,19 +128,30 @@ GstBuffer *rig_frame(Rig *rig, int index)
     return buffer;
 }
 
+void rig_give(Rig *rig, GstBuffer *frame)
+{
+    const guint64 index = GST_BUFFER_OFFSET(frame);
+    const GstFlowReturn flow = gst_harness_push(rig->harness, frame);
+    if (flow != GST_FLOW_OK)
+        g_error("frame %" G_GUINT64_FORMAT ": %s; %s", index, gst_flow_get_name(flow),
+                pop_problem(rig, 0));
+}
+
 void rig_push(Rig *rig, int first, int count)
 {
-    for (int i = first; i < first + count; i++) {
-        const GstFlowReturn flow = gst_harness_push(rig->harness, rig_frame(rig, i));
-        if (flow != GST_FLOW_OK)
-            g_error("frame %d: %s; %s", i, gst_flow_get_name(flow), pop_problem(rig, 0));
-    }
+    for (int i = first; i < first + count; i++)
+        rig_give(rig, rig_frame(rig, i));
 }
 
 GBytes *picture_of(GstBuffer *buffer)
 {
     const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-    g_assert_nonnull(meta);
+    if (!meta) {
+        gpointer data = NULL;
+        gsize size = 0;
+        gst_buffer_extract_dup(buffer, 0, gst_buffer_get_size(buffer), &data, &size);
+        return g_bytes_new_take(data, size);
+    }
     GstVideoInfo info;
     GstVideoFrame frame;
     gst_video_info_set_format(&info, meta->format, meta->width, meta->height);
@@ -157,8 +168,31 @@ GBytes *picture_of(GstBuffer *buffer)
     return g_byte_array_free_to_bytes(bytes);
 }
 
+GstVideoRegionOfInterestMeta *next_region(GstBuffer *buffer, gpointer *state)
+{
+    return (GstVideoRegionOfInterestMeta *)gst_buffer_iterate_meta_filtered(
+        buffer, state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE);
+}
+
+static char *describe_motion(GstBuffer *buffer)
+{
+    GstCustomMeta *motion =
+        gst_meta_get_info(MOTION_META) ? gst_buffer_get_custom_meta(buffer, MOTION_META) : NULL;
+    if (!motion)
+        return NULL;
+    g_autofree char *fields = gst_structure_to_string(gst_custom_meta_get_structure(motion));
+    GString *text = g_string_new(fields);
+    gpointer state = NULL;
+    for (const GstVideoRegionOfInterestMeta *box; (box = next_region(buffer, &state));)
+        g_string_append_printf(text, " %u,%u,%u,%u", box->x, box->y, box->w, box->h);
+    return g_string_free(text, FALSE);
+}
+
 void assert_same_picture(GstBuffer *got, GstBuffer *expected)
 {
+    g_autofree char *got_motion = describe_motion(got);
+    g_autofree char *expected_motion = describe_motion(expected);
+    g_assert_cmpstr(got_motion, ==, expected_motion);
     g_autoptr(GBytes) got_picture = picture_of(got);
     g_autoptr(GBytes) expected_picture = picture_of(expected);
     if (!g_bytes_equal(got_picture, expected_picture))
@@ -188,6 +222,16 @@ gulong rig_block(Rig *rig)
     return gst_pad_add_probe(rig->harness->sinkpad,
                              GST_PAD_PROBE_TYPE_BLOCK | GST_PAD_PROBE_TYPE_BUFFER, NULL, NULL,
                              NULL);
+}
+
+void rig_fill_queue(Rig *rig, int depth)
+{
+    const gulong block = rig_block(rig);
+    g_autoptr(GstBuffer) frame = rig_frame(rig, 0);
+    for (int i = 0; i <= depth; i++)
+        rig_give(rig, gst_buffer_ref(frame));
+    gst_pad_remove_probe(rig->harness->sinkpad, block);
+    rig_drain(rig);
 }
 
 gboolean rig_start_again(Rig *rig)
@@ -236,4 +280,28 @@ guint64 stat_of(GstElement *element, const char *field)
     g_object_get(element, "stats", &stats, NULL);
     g_assert_true(gst_structure_get_uint64(stats, field, &value));
     return value;
+}
+
+GstElement *pipeline_from(const char *description)
+{
+    g_autoptr(GError) error = NULL;
+    GstElement *pipeline = gst_object_ref_sink(gst_parse_launch(description, &error));
+    g_assert_no_error(error);
+    gpu_offer_context(GST_ELEMENT_BUS(pipeline));
+    return pipeline;
+}
+
+void reach(GstElement *pipeline, GstState state)
+{
+    g_assert_true(gst_element_set_state(pipeline, state));
+    g_assert_cmpint(gst_element_get_state(pipeline, NULL, NULL, PATIENCE), ==,
+                    GST_STATE_CHANGE_SUCCESS);
+}
+
+void pipeline_free(GstElement *pipeline)
+{
+    reach(pipeline, GST_STATE_READY);
+    g_assert_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
+    reach(pipeline, GST_STATE_NULL);
+    gst_object_unref(pipeline);
 }

@@ -11,6 +11,7 @@
 #include <gst/video/video.h>
 
 #define CUDA_CAPS "video/x-raw(memory:CUDAMemory)"
+#define MOTION_META "GstCudaMotionMeta"
 #define FRAME_DURATION (40 * GST_MSECOND)
 
 /* An element that the shared suite runs on. */
@@ -19,7 +20,10 @@ typedef struct {
     const char *settings;
     const char *knob; /* a live property that changes the output, and takes 1.25 to 3 */
     int max_side;
-    gboolean has_model; /* its output depends on earlier frames */
+    gboolean has_model;  /* its output depends on earlier frames */
+    gboolean detects;    /* it has the detector's model and kernels */
+    gboolean forwards;   /* its input goes out, so whoever keeps outputs keeps upstream's buffers */
+    const char *variant; /* tells a second row for an element from the first */
 } Subject;
 
 typedef struct {
@@ -68,6 +72,9 @@ void rig_set_input(Rig *rig, const char *format, int width, int height);
  */
 GstBuffer *rig_frame(Rig *rig, int index);
 
+/* Pushes a frame, and asserts that it is taken. */
+void rig_give(Rig *rig, GstBuffer *frame);
+
 /* Pushes frames from `first` on, and asserts that they are taken. */
 void rig_push(Rig *rig, int first, int count);
 
@@ -83,6 +90,9 @@ gboolean rig_start_again(Rig *rig);
 /* Makes downstream block on the next frame. Returns the probe on the harness's sink pad. */
 gulong rig_block(Rig *rig);
 
+/* Gets `depth` frames in flight at once, and lets them out. */
+void rig_fill_queue(Rig *rig, int depth);
+
 void rig_flush(Rig *rig);
 void rig_drain(Rig *rig);
 
@@ -95,17 +105,33 @@ GstCaps *rig_output_caps(Rig *rig);
 /* Pushes one frame, and asserts that its caps are within `expected`. */
 void rig_assert_output(Rig *rig, const char *expected);
 
-/* The bytes of a picture without its padding, whatever memory it is in. */
+/* The bytes of a picture without its padding, whatever memory it is in. A buffer without a
+ * GstVideoMeta is taken whole. */
 GBytes *picture_of(GstBuffer *buffer);
+
+/* `state` starts as NULL. */
+GstVideoRegionOfInterestMeta *next_region(GstBuffer *buffer, gpointer *state);
 
 guint64 stat_of(GstElement *element, const char *field);
 
+/* Also compares what a detector has attached. */
 void assert_same_picture(GstBuffer *got, GstBuffer *expected);
+
+/* Whole pipelines. Reaching a state includes the preroll; freeing asserts that there was no error.
+ */
+#define PATIENCE (60 * GST_SECOND)
+GstElement *pipeline_from(const char *description);
+void reach(GstElement *pipeline, GstState state);
+void pipeline_free(GstElement *pipeline);
 
 /* Each file of tests has one of these. */
 void add_flow_tests(void);
 void add_scale_tests(void);
 void add_mog2_tests(void);
+void add_detect_tests(void);
+void add_motion_event_tests(void);
+void add_forwarding_tests(void);
+void add_zone_tests(void);
 void add_cuda_tests(void);
 void add_event_tests(void);
 void add_input_tests(void);
