@@ -1,0 +1,69 @@
+"""Makes the pictures of docs/tuning.md: tests/with-python python tests/tuning_pictures.py"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from support import ROOT, process
+
+WIDTH, HEIGHT = 320, 180
+FRAMES, FIRST_MOTION = 60, 45
+CAPTION_HEIGHT = 22
+
+# Each picture has a panel for each setting. The caption is the setting, or what follows a #.
+PICTURES = {
+    "sensitivity": ["sensitivity=0.1", "sensitivity=0.5", "sensitivity=0.9"],
+    "min-area": ["min-area=0.0002", "min-area=0.001", "min-area=0.02"],
+    "zones": [
+        "#no zones",
+        "ignore-zones=clock:0.78,0/1,0.17#ignore-zones=clock:...",
+        "zones=path:0.1,1/0.25,0.35/0.45,0.35/0.55,1#zones=path:...",
+    ],
+}
+
+
+def person(frame: np.ndarray, x: int, y: int, color: tuple[int, int, int]) -> None:
+    cv2.circle(frame, (x, y), 7, color, -1)
+    cv2.rectangle(frame, (x - 9, y + 6), (x + 9, y + 58), color, -1)
+
+
+def yard(index: int) -> np.ndarray:
+    """A walker, a figure that is nearly the wall's colour, a cat, a moth and a camera's clock."""
+    frame = np.full((HEIGHT, WIDTH, 3), (130, 140, 150), np.uint8)
+    frame[115:] = (80, 125, 90)
+    cv2.fillPoly(frame, [np.array([(48, 180), (88, 115), (136, 115), (160, 180)])], (150, 160, 160))
+    cv2.rectangle(frame, (94, 58), (130, 115), (60, 80, 120), -1)
+    cv2.rectangle(frame, (254, 4), (315, 26), (30, 30, 30), -1)
+    step = max(index - FIRST_MOTION, 0)
+    clock = f"12:{10 + step * 3}"
+    cv2.putText(frame, clock, (258, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 2)
+    if step:
+        person(frame, 40 + 5 * step, 98, (140, 50, 30))
+        person(frame, 270 - 5 * step, 48, (141, 151, 161))
+        cv2.ellipse(frame, (190 + 6 * step, 155), (13, 7), 0, 0, 360, (20, 20, 25), -1)
+        cv2.circle(frame, (20 + 3 * step, 20 + step), 3, (250, 250, 250), -1)
+    noise = np.random.default_rng(index).normal(0, 1.5, frame.shape)
+    return np.clip(np.rint(frame + noise), 0, 255).astype(np.uint8)
+
+
+def panel(frames: list[np.ndarray], setting: str) -> np.ndarray:
+    properties, _, caption = setting.partition("#")
+    last = process(frames, "BGR", f"cudamotiondetect backend=cpu draw=true {properties}")[-1]
+    framed = np.pad(last, ((0, CAPTION_HEIGHT), (2, 2), (0, 0)), constant_values=255)
+    place = (6, HEIGHT + CAPTION_HEIGHT - 7)
+    font = cv2.FONT_HERSHEY_SIMPLEX
+    cv2.putText(framed, caption or properties, place, font, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    return framed
+
+
+def write_pictures(folder: Path) -> None:
+    frames = [yard(index) for index in range(FRAMES)]
+    for name, settings in PICTURES.items():
+        strip = np.hstack([panel(frames, setting) for setting in settings])
+        _, encoded = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 85])
+        (folder / f"tuning-{name}.jpg").write_bytes(encoded.tobytes())
+
+
+if __name__ == "__main__":
+    write_pictures(ROOT / "docs")
