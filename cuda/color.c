@@ -135,3 +135,13 @@ CmColorMatrix cm_color_matrix(const CmLayout *in, const CmLayout *out)
                 matrix.at[i][j] = 0;
     return matrix;
 }
+
+double cm_color_level(const CmColorMatrix *matrix, int component, uint32_t color)
+{
+    const uint8_t rgba[] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color,
+                            (uint8_t)(color >> 24)};
+    double level = matrix->at[component][4] + 0.5;
+    for (int c = 0; c < 4; c++)
+        level += matrix->at[component][c] * rgba[c];
+    return level;
+}

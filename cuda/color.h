@@ -34,6 +34,10 @@ typedef struct {
 /* From the stored samples of `in` to the levels of `out`, before those are shifted into words. Only
  * the matrix and range are converted, not the primaries or the transfer function. */
 CmColorMatrix cm_color_matrix(const CmLayout *in, const CmLayout *out);
+
+/* The level of one output component for 0xAARRGGBB, given a matrix from RGBA. It has a half added,
+ * so that truncation rounds it. */
+double cm_color_level(const CmColorMatrix *matrix, int component, uint32_t color);
 #endif
 
 CM_INLINE int cm_load_sample(const uint8_t *at, int bytes)

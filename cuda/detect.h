@@ -5,31 +5,16 @@
 #include "mog2.h"
 #include "motion.h"
 #include "scale.h"
+#include "zonemap.h"
 
 #define CM_DETECT_MAX_SIDE CM_SCALE_MAX_SIDE /* of the source */
 #define CM_DETECT_MIN_ANALYSIS_WIDTH 16
 #define CM_DETECT_MAX_ANALYSIS_WIDTH 4096
-#define CM_MAX_ZONE_POINTS 32
-
-/* A polygon. It holds the pixels whose centres are inside by the even-odd rule. */
-typedef struct {
-    bool ignore;
-    int n_points; /* 3 to CM_MAX_ZONE_POINTS */
-    struct {
-        double x, y; /* 0 to 1, from the top left corner */
-    } point[CM_MAX_ZONE_POINTS];
-} CmZone;
-
-/* What is watched is the watched zones, or the whole picture if there is none, less the ignored
- * zones. */
-typedef struct {
-    int count;
-    CmZone zone[CM_MAX_ZONES];
-} CmZones;
 
 typedef struct {
     CmMog2Settings mog2; /* `output`, `cleanup` and `shadow_value` are not used */
-    /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height. */
+    /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height.
+     */
     int analysis_width;
     double sensitivity; /* 0 to 1; at 0.5 mog2.var_threshold applies as it is */
     double min_area;    /* the smallest region, as a share of the picture from 0 to 1 */
@@ -53,10 +38,14 @@ typedef struct {
     CmDetectSettings settings;
     CmLayout in;
     CmScaler scaler;
+    CmZoneMap zone_map;
+    CmBlock work; /* what the kernels hand on to one another, for `slots` frames */
+    int slots;
 } CmDetector;
 
 /* Takes new settings or a new layout, while no work is queued. The model restarts only if the
- * analysis size, the kind of colour, the number of modes or the colour space changed. */
+ * analysis size, the kind of colour (grey, RGB, or YUV with its matrix and range), the number of
+ * modes or the colour space changed. */
 bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings, const CmLayout *in,
                          CmError *error);
 

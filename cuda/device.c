@@ -16,6 +16,11 @@ bool cm_block_resize(CmDevice *device, CmBlock *block, size_t bytes, CmError *er
     return true;
 }
 
+bool cm_block_reserve(CmDevice *device, CmBlock *block, size_t bytes, CmError *error)
+{
+    return bytes <= block->size || cm_block_resize(device, block, bytes, error);
+}
+
 void cm_block_clear(CmDevice *device, CmBlock *block)
 {
     if (!block->data)

@@ -46,4 +46,9 @@ CmDevice *cm_device_new_gpu(void *stream, CmError *error);
 
 /* Makes `block` exactly `bytes` long; a new size loses its contents. No queued work may use it. */
 bool cm_block_resize(CmDevice *device, CmBlock *block, size_t bytes, CmError *error);
+
+/* The same for at least `bytes`. It only grows the block, because freeing GPU memory holds up every
+ * stream in the context. */
+bool cm_block_reserve(CmDevice *device, CmBlock *block, size_t bytes, CmError *error);
+
 void cm_block_clear(CmDevice *device, CmBlock *block);

@@ -24,7 +24,16 @@ typedef void CmTwin(const void *args, int part, int parts);
     X(mog2_deep_color, cm_mog2_twin, CmMog2Args)                                                   \
     X(mog2_any_gray, cm_mog2_twin, CmMog2Args)                                                     \
     X(mog2_any_color, cm_mog2_twin, CmMog2Args)                                                    \
-    X(mog2_picture, cm_mog2_picture_twin, CmMog2PictureArgs)
+    X(mog2_steered_gray, cm_mog2_twin, CmMog2Args)                                                 \
+    X(mog2_steered_rgb, cm_mog2_twin, CmMog2Args)                                                  \
+    X(mog2_steered_yuv, cm_mog2_twin, CmMog2Args)                                                  \
+    X(mog2_steered_any_gray, cm_mog2_twin, CmMog2Args)                                             \
+    X(mog2_steered_any_color, cm_mog2_twin, CmMog2Args)                                            \
+    X(mog2_picture, cm_mog2_picture_twin, CmMog2PictureArgs)                                       \
+    X(clean_mask, cm_cleanup_twin, CmCleanupArgs)                                                  \
+    X(judge_scene, cm_scene_twin, CmSceneArgs)                                                     \
+    X(find_regions, cm_regions_twin, CmRegionsArgs)                                                \
+    X(draw_overlay, cm_draw_twin, CmDrawArgs)
 
 #define CM_KERNEL_ID(name, twin, args) CM_KERNEL_##name,
 typedef enum {

@@ -1,8 +1,11 @@
 kernel_sources = files(
+  'cleanup.c',
   'color.c',
   'crc32.c',
+  'detect.c',
   'device.c',
   'device_cpu.c',
+  'draw.c',
   'error.c',
   'filter_plan.c',
   'filter_twin.c',
@@ -14,8 +17,11 @@ kernel_sources = files(
   'mog2.c',
   'mog2_twin.c',
   'parallel.c',
+  'regions.c',
   'scale.c',
+  'scene.c',
   'taps.c',
+  'zonemap.c',
 )
 kernel_deps = [dependency('threads'), cc.find_library('m', required: false)]
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "mog2.h"
 
+#include "cleanup.h"
 #include "mog2_picture.h"
 
 #include <math.h>
@@ -68,6 +69,18 @@ static bool allocate_model(CmMog2 *mog2, const CmLayout *in, int channels, int m
     return true;
 }
 
+static bool cleans_up(const CmMog2Settings *settings)
+{
+    return settings->cleanup && settings->output != CM_MOG2_BACKGROUND;
+}
+
+static size_t scratch_planes(const CmMog2Settings *settings)
+{
+    if (settings->output == CM_MOG2_MASK)
+        return cleans_up(settings) ? CM_MAX_BATCH : 0;
+    return cleans_up(settings) ? 2 : 1;
+}
+
 bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLayout *in,
                        const CmLayout *out, CmError *error)
 {
@@ -82,7 +95,7 @@ bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLay
     mog2->in = *in;
     mog2->out = *out;
     return cm_block_resize(mog2->device, &mog2->scratch_mask,
-                           settings->output == CM_MOG2_MASK ? 0 : mog2->model.plane, error);
+                           scratch_planes(settings) * mog2->model.plane, error);
 }
 
 void cm_mog2_restart(CmMog2 *mog2)
@@ -97,25 +110,18 @@ void cm_mog2_clear(CmMog2 *mog2)
     *mog2 = (CmMog2){.device = mog2->device};
 }
 
-/* Counts a frame and works out its learning rate. */
-static void next_rates(CmMog2 *mog2, CmMog2Frame *frame)
+static void plan_schedule(const CmMog2 *mog2, int count, CmMog2Schedule *schedule)
 {
-    const CmMog2Settings *settings = &mog2->settings;
-    const int64_t t = ++mog2->frames_seen;
-    const double rate = settings->learning_rate >= 0 && t > 1
-                            ? settings->learning_rate
-                            : 1.0 / (double)(2 * t < settings->history ? 2 * t : settings->history);
-    frame->rate = (float)rate;
-    frame->keep = 1.0f - frame->rate;
-    frame->prune = (float)(rate * (float)settings->complexity_reduction);
-}
-
-static void follow_lone_mode(CmMog2Args *args, int index, float weight)
-{
-    for (CmMog2Frame *frame = args->frame; frame < args->frame + args->n_frames; frame++)
-        if (!cm_mog2_advance_lone_mode(frame, &weight, &frame->lone_gain[index]))
-            return;
-    args->lone_state[index] = cm_mog2_lone_state(weight);
+    const CmMog2Settings *s = &mog2->settings;
+    *schedule = (CmMog2Schedule){.lone_state = CM_MOG2_LONE_STATES};
+    for (int i = 0; i < count; i++) {
+        const int64_t t = mog2->frames_seen + 1 + i;
+        const double rate = s->learning_rate >= 0 && t > 1
+                                ? s->learning_rate
+                                : 1.0 / (double)(2 * t < s->history ? 2 * t : s->history);
+        schedule->step[i] =
+            cm_mog2_next_step(rate, (float)s->complexity_reduction, false, schedule->lone_state);
+    }
 }
 
 /* The model is always blue, green, red, so that a picture gives one mask in any byte order. */
@@ -124,6 +130,17 @@ static const CmComponent *source_component(const CmFormat *format, int channel)
     if (format->model == CM_GRAY)
         return &format->component[0];
     return &format->component[format->model == CM_RGB ? 2 - channel : channel];
+}
+
+void cm_mog2_locate(const CmFormat *format, const CmImage *image, CmSampling sampling[3],
+                    const uint8_t *origin[3])
+{
+    for (int c = 0; c < 3; c++) {
+        const CmComponent *component = source_component(format, c);
+        sampling[c] = (CmSampling){image->pitch[component->plane], component->step,
+                                   component->x_shift, component->y_shift};
+        origin[c] = image->data[component->plane] + component->offset;
+    }
 }
 
 static CmKernelId kernel_for(const CmMog2Args *args)
@@ -135,6 +152,13 @@ static CmKernelId kernel_for(const CmMog2Args *args)
         [CM_MOG2_READ_BGR_AS_GRAY] = CM_KERNEL_mog2_rgb_gray,
     };
     const bool gray = args->model.channels == 1;
+    if (args->steering && args->model.max_modes > CM_MOG2_FAST_MODES)
+        return gray ? CM_KERNEL_mog2_steered_any_gray : CM_KERNEL_mog2_steered_any_color;
+    if (args->steering && gray)
+        return CM_KERNEL_mog2_steered_gray;
+    if (args->steering)
+        return args->reader == CM_MOG2_READ_BGR ? CM_KERNEL_mog2_steered_rgb
+                                                : CM_KERNEL_mog2_steered_yuv;
     if (args->model.max_modes > CM_MOG2_FAST_MODES)
         return gray ? CM_KERNEL_mog2_any_gray : CM_KERNEL_mog2_any_color;
     if (args->depth.bytes == 2)
@@ -145,6 +169,7 @@ static CmKernelId kernel_for(const CmMog2Args *args)
 static CmMog2Args common_args(const CmMog2 *mog2)
 {
     const CmMog2Settings *s = &mog2->settings;
+    const bool shadows_differ = s->shadow_value != 0 && s->shadow_value != 255;
     return (CmMog2Args){
         .model = mog2->model,
         .width = mog2->in.width,
@@ -164,12 +189,12 @@ static CmMog2Args common_args(const CmMog2 *mog2)
         .var_max = (float)fmax(s->var_min, s->var_max),
         .shadow_threshold = (float)s->shadow_threshold,
         .detect_shadows = s->detect_shadows,
-        .shadow_value = s->shadow_value,
+        .shadow_value = cleans_up(s) && shadows_differ ? CM_CLEANUP_SHADOW : s->shadow_value,
     };
 }
 
-static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
-                          CmError *error)
+bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
+                    const CmMog2Schedule *steering, CmError *error)
 {
     CmMog2Args args = common_args(mog2);
     args.n_frames = count;
@@ -178,20 +203,15 @@ static bool launch_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask,
     args.upwards = mog2->upwards = !mog2->upwards;
     args.mask_pitch = mask->pitch[0];
     args.chroma_pitch = mask->pitch[1];
-    for (int c = 0; c < 3; c++) {
-        const CmComponent *component = source_component(mog2->in.format, c);
-        args.sampling[c] = (CmSampling){src->pitch[component->plane], component->step,
-                                        component->x_shift, component->y_shift};
-        for (int i = 0; i < count; i++)
-            args.frame[i].src[c] = src[i].data[component->plane] + component->offset;
-    }
     for (int i = 0; i < count; i++) {
+        cm_mog2_locate(mog2->in.format, &src[i], args.sampling, args.frame[i].src);
         args.frame[i].mask = mask[i].data[0];
         args.frame[i].chroma = mask[i].data[1];
-        next_rates(mog2, &args.frame[i]);
     }
-    follow_lone_mode(&args, 0, 1.0f);
-    follow_lone_mode(&args, 1, CM_MOG2_NEARLY_ONE);
+    args.steering = steering;
+    if (!steering)
+        plan_schedule(mog2, count, &args.schedule);
+    mog2->frames_seen += count;
 
     const CmLaunch launch = {
         .kernel = kernel_for(&args),
@@ -232,23 +252,52 @@ static bool launch_picture(CmMog2 *mog2, const CmImage *src, const CmImage *dst,
     return mog2->device->ops->launch(mog2->device, &launch, error);
 }
 
+static CmImage scratch_mask(const CmMog2 *mog2, int index)
+{
+    return (CmImage){.data = {mog2->scratch_mask.data + (size_t)index * mog2->model.plane},
+                     .pitch = {mog2->model.pitch}};
+}
+
+/* The masks of one batch. Before a clean-up they are in scratch planes from `spare` on. */
+static bool launch_masks(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count, int spare,
+                         CmError *error)
+{
+    if (!cleans_up(&mog2->settings))
+        return cm_mog2_update(mog2, src, dst, count, NULL, error);
+
+    CmImage raw[CM_MAX_BATCH];
+    CmCleanupArgs args = {.width = mog2->in.width,
+                          .height = mog2->in.height,
+                          .raw_pitch = mog2->model.pitch,
+                          .mask_pitch = dst->pitch[0],
+                          .n_frames = count};
+    for (int i = 0; i < count; i++) {
+        raw[i] = scratch_mask(mog2, spare + i);
+        raw[i].data[1] = dst[i].data[1];
+        raw[i].pitch[1] = dst[i].pitch[1];
+        args.frame[i] = (CmCleanupFrame){.raw = raw[i].data[0], .mask = dst[i].data[0]};
+    }
+    return cm_mog2_update(mog2, src, raw, count, NULL, error) &&
+           cm_cleanup_launch(mog2->device, &args, error);
+}
+
 bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
                      CmError *error)
 {
     const bool always_first = mog2->settings.learning_rate >= 1;
-    const CmImage scratch = {.data = {mog2->scratch_mask.data}, .pitch = {mog2->model.pitch}};
-
     for (int done = 0, length = 1; done < count; done += length) {
         if (always_first)
             cm_mog2_restart(mog2);
         if (mog2->settings.output == CM_MOG2_MASK) {
             length = always_first ? 1 : cm_batch_length(src + done, dst + done, count - done);
-            if (!launch_update(mog2, src + done, dst + done, length, error))
+            if (!launch_masks(mog2, src + done, dst + done, length, 0, error))
                 return false;
-        } else if (!launch_update(mog2, src + done, &scratch, 1, error) ||
-                   !launch_picture(mog2, src + done, dst + done, error)) {
-            return false;
+            continue;
         }
+        const CmImage mask = scratch_mask(mog2, 0);
+        if (!launch_masks(mog2, src + done, &mask, 1, 1, error) ||
+            !launch_picture(mog2, src + done, dst + done, error))
+            return false;
     }
     return true;
 }

@@ -84,8 +84,8 @@ CM_INLINE void fill(const CmMog2Args &args, uint8_t *CmMog2Frame::*plane, uint32
 /* The first step, for the column at `x`. Reads each row's state, and says which rows it finished.
  * Beyond the picture's edge it works on the last pixel again, and stores nothing. */
 template <int C, int Reader>
-CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&state)[rows],
-                                 bool (&finished)[rows])
+CM_INLINE void update_lone_modes(const CmMog2Args &args, const CmMog2Schedule &schedule, int x,
+                                 int top, int (&state)[rows], bool (&finished)[rows])
 {
     Source<Reader> source[rows];
     Mode<C> mode[rows];
@@ -113,7 +113,6 @@ CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&s
 
 #pragma unroll 1
     for (int f = 0; f < args.n_frames; f++) {
-        const CmMog2Frame &frame = args.frame[f];
         float sample[rows][3] = {};
 #pragma unroll
         for (int r = 0; r < rows; r++)
@@ -124,7 +123,7 @@ CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&s
             for (int r = 0; r < rows; r++)
                 source[r].load(args, args.frame[f + 1]);
         }
-        const float gain[2] = {frame.lone_gain[0], frame.lone_gain[1]};
+        const float gain[2] = {schedule.step[f].lone_gain[0], schedule.step[f].lone_gain[1]};
 #pragma unroll
         for (int r = 0; r < rows; r++) {
             const float distance = distance_to(mode[r].mean, sample[r]);
@@ -137,7 +136,7 @@ CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&s
 #pragma unroll
     for (int r = 0; r < rows; r++) {
         const int which = cm_mog2_lone_index(state[r]);
-        const int next = which == 0 ? args.lone_state[0] : args.lone_state[1];
+        const int next = which == 0 ? schedule.lone_state[0] : schedule.lone_state[1];
         finished[r] &= which >= 0 && next != 0 && x < args.width && top + r < args.height;
         if (finished[r]) {
             const uint32_t index = (top + r) * args.model.pitch + x;
@@ -149,8 +148,9 @@ CM_INLINE void update_lone_modes(const CmMog2Args &args, int x, int top, int (&s
 }
 
 /* The second step, for one pixel. Its masks are 0 so far. */
-template <int C, int K, int Reader>
-CM_INLINE void update_pixel(const CmMog2Args &args, int x, int y, int state)
+template <int C, int K, int Reader, bool Steered>
+CM_INLINE void update_pixel(const CmMog2Args &args, const CmMog2Schedule &schedule, int x, int y,
+                            int state)
 {
     Source<Reader> source;
     source.locate(args, x, y);
@@ -163,15 +163,19 @@ CM_INLINE void update_pixel(const CmMog2Args &args, int x, int y, int state)
         source.convert(args, sample);
         if (f + 1 < args.n_frames)
             source.load(args, args.frame[f + 1]);
-        const int label = pixel.label(args.frame[f], sample);
+        if (Steered && schedule.step[f].restart)
+            pixel.forget();
+        const int label = pixel.label(schedule.step[f], sample);
         if (label != 0)
             args.frame[f].mask[y * args.mask_pitch + x] = (uint8_t)label;
     }
     pixel.store();
 }
 
-template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
+template <int C, int K, int Reader, bool Steered> CM_INLINE void run(const CmMog2Args &args)
 {
+    const CmMog2Schedule &schedule = Steered ? *args.steering : args.schedule;
+
     /* An entry is a pixel's place in the tile, and above that its state byte. */
     __shared__ uint16_t lists[CM_MOG2_BLOCK_Y][lanes * rows];
     static_assert(lanes * rows <= 256, "a place in the tile has to fit in a byte");
@@ -186,7 +190,7 @@ template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
     int state[rows] = {};
     bool finished[rows] = {};
     if (!args.first_frame)
-        update_lone_modes<C, Reader>(args, left + lane, top, state, finished);
+        update_lone_modes<C, Reader>(args, schedule, left + lane, top, state, finished);
     fill<rows>(args, &CmMog2Frame::mask, args.mask_pitch, left, top, args.width, args.height, 0);
     if (args.frame[0].chroma)
         fill<rows / 2>(args, &CmMog2Frame::chroma, args.chroma_pitch, left, top / 2,
@@ -207,28 +211,34 @@ template <int C, int K, int Reader> CM_INLINE void run(const CmMog2Args &args)
 #pragma unroll 1
     for (int i = lane; i < listed; i += lanes) {
         const int entry = list[i], place = entry & 0xff;
-        update_pixel<C, K, Reader>(args, left + place % lanes, top + place / lanes, entry >> 8);
+        update_pixel<C, K, Reader, Steered>(args, schedule, left + place % lanes,
+                                            top + place / lanes, entry >> 8);
     }
 }
 
 } // namespace mog2
 
 /* 768 threads on a multiprocessor leave each 80 registers; with fewer the model spills. */
-#define CM_MOG2_KERNEL(name, channels, modes, reader)                                              \
+#define CM_MOG2_KERNEL(name, channels, modes, reader, steered)                                     \
     extern "C" __global__ void __launch_bounds__(mog2::block_threads, 768 / mog2::block_threads)   \
         name(const __grid_constant__ CmMog2Args args)                                              \
     {                                                                                              \
-        mog2::run<channels, modes, reader>(args);                                                  \
+        mog2::run<channels, modes, reader, steered>(args);                                         \
     }
 
-CM_MOG2_KERNEL(mog2_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_GRAY)
-CM_MOG2_KERNEL(mog2_rgb, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR)
-CM_MOG2_KERNEL(mog2_rgb_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR_AS_GRAY)
-CM_MOG2_KERNEL(mog2_yuv, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_YUV_AS_BGR)
-CM_MOG2_KERNEL(mog2_deep_gray, 1, CM_MOG2_FAST_MODES, mog2::any_reader)
-CM_MOG2_KERNEL(mog2_deep_color, 3, CM_MOG2_FAST_MODES, mog2::any_reader)
-CM_MOG2_KERNEL(mog2_any_gray, 1, CM_MOG2_MAX_MODES, mog2::any_reader)
-CM_MOG2_KERNEL(mog2_any_color, 3, CM_MOG2_MAX_MODES, mog2::any_reader)
+CM_MOG2_KERNEL(mog2_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_GRAY, false)
+CM_MOG2_KERNEL(mog2_rgb, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR, false)
+CM_MOG2_KERNEL(mog2_rgb_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR_AS_GRAY, false)
+CM_MOG2_KERNEL(mog2_yuv, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_YUV_AS_BGR, false)
+CM_MOG2_KERNEL(mog2_deep_gray, 1, CM_MOG2_FAST_MODES, mog2::any_reader, false)
+CM_MOG2_KERNEL(mog2_deep_color, 3, CM_MOG2_FAST_MODES, mog2::any_reader, false)
+CM_MOG2_KERNEL(mog2_any_gray, 1, CM_MOG2_MAX_MODES, mog2::any_reader, false)
+CM_MOG2_KERNEL(mog2_any_color, 3, CM_MOG2_MAX_MODES, mog2::any_reader, false)
+CM_MOG2_KERNEL(mog2_steered_gray, 1, CM_MOG2_FAST_MODES, CM_MOG2_READ_GRAY, true)
+CM_MOG2_KERNEL(mog2_steered_rgb, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR, true)
+CM_MOG2_KERNEL(mog2_steered_yuv, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_YUV_AS_BGR, true)
+CM_MOG2_KERNEL(mog2_steered_any_gray, 1, CM_MOG2_MAX_MODES, mog2::any_reader, true)
+CM_MOG2_KERNEL(mog2_steered_any_color, 3, CM_MOG2_MAX_MODES, mog2::any_reader, true)
 
 extern "C" __global__ void __launch_bounds__(mog2::block_threads)
     mog2_picture(const __grid_constant__ CmMog2PictureArgs args)

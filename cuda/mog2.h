@@ -44,7 +44,7 @@ typedef struct {
     CmLayout in, out;
     CmMog2Model model;
     CmBlock model_memory;
-    CmBlock scratch_mask; /* for the outputs that are pictures */
+    CmBlock scratch_mask; /* masks that are not the output */
     int64_t frames_seen;  /* since the model last started */
     bool upwards;
 } CmMog2;
@@ -63,6 +63,18 @@ void cm_mog2_restart(CmMog2 *mog2);
 /* Queues `count` consecutive frames. How frames are grouped into calls changes no result. */
 bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
                      CmError *error);
+
+/* Queues one launch that writes raw masks, for at most CM_MAX_BATCH frames that share their
+ * pitches.
+ *
+ * `steering` is NULL, or a schedule in device memory that takes the place of the learning rate. The
+ * input then has 8 bits, and is grey or is modelled in colour. */
+bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
+                    const CmMog2Schedule *steering, CmError *error);
+
+/* Where the three components that the model reads are in a frame. */
+void cm_mog2_locate(const CmFormat *format, const CmImage *image, CmSampling sampling[3],
+                    const uint8_t *origin[3]);
 
 /* Frees the memory, while no work is queued. */
 void cm_mog2_clear(CmMog2 *mog2);

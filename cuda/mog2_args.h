@@ -54,10 +54,23 @@ typedef struct {
 typedef struct {
     const uint8_t *src[3];
     uint8_t *mask;
-    uint8_t *chroma;         /* an NV12 chroma plane to fill with 128, or NULL */
+    uint8_t *chroma; /* an NV12 chroma plane to fill with 128, or NULL */
+} CmMog2Frame;
+
+/* How one frame is learned. */
+typedef struct {
     float rate, keep, prune; /* a, 1 - a and a * c */
     float lone_gain[2];      /* see lone_state */
-} CmMog2Frame;
+    int restart;             /* the model is emptied first; only in a steered launch */
+} CmMog2Step;
+
+typedef struct {
+    /* A lone mode that matches every frame of the launch has the same weights wherever it is. Index
+     * 0 is for one that starts at weight 1, and index 1 for one just below: the state that it ends
+     * in, or 0 if it does not survive, and in each frame its learning gain. */
+    int lone_state[2];
+    CmMog2Step step[CM_MAX_BATCH];
+} CmMog2Schedule;
 
 typedef struct {
     CmMog2Model model;
@@ -75,10 +88,9 @@ typedef struct {
     float var_init, var_min, var_max;
     float shadow_threshold;
     int detect_shadows, shadow_value;
-    /* A lone mode that matches every frame of the launch has the same weights wherever it is. Index
-     * 0 is for one that starts at weight 1, and index 1 for one just below: the state that it ends
-     * in, or 0 if it does not survive, and in each frame its learning gain. */
-    int lone_state[2];
+    CmMog2Schedule schedule;
+    /* A steered launch follows this instead, which an earlier kernel left in device memory. */
+    const CmMog2Schedule *steering;
     int n_frames;
     CmMog2Frame frame[CM_MAX_BATCH];
 } CmMog2Args;
@@ -123,14 +135,32 @@ CM_INLINE int cm_mog2_lone_state(float weight)
 
 /* Takes a lone mode's weight through a frame that it matches. Returns whether it is still a lone
  * mode with a weight that the state byte can name. */
-CM_INLINE bool cm_mog2_advance_lone_mode(const CmMog2Frame *frame, float *weight, float *gain)
+CM_INLINE bool cm_mog2_advance_lone_mode(const CmMog2Step *step, float *weight, float *gain)
 {
-    const float grown = frame->keep * *weight - frame->prune + frame->rate;
-    if (grown < frame->prune || !(grown > FLT_EPSILON))
+    const float grown = step->keep * *weight - step->prune + step->rate;
+    if (grown < step->prune || !(grown > FLT_EPSILON))
         return false;
-    *gain = frame->rate / grown;
+    *gain = step->rate / grown;
     *weight = grown * (1.0f / grown);
     return *weight == 1.0f || *weight == CM_MOG2_NEARLY_ONE;
+}
+
+/* A launch's schedule is made frame by frame. `lone_state` starts as CM_MOG2_LONE_STATES, and after
+ * the last frame is the schedule's. */
+#define CM_MOG2_LONE_STATES {1 | CM_MOG2_WEIGHT_ONE, 1 | CM_MOG2_WEIGHT_NEARLY_ONE}
+
+CM_INLINE CmMog2Step cm_mog2_next_step(double rate, float complexity_reduction, bool restart,
+                                       int lone_state[2])
+{
+    CmMog2Step step = {
+        (float)rate, 1.0f - (float)rate, (float)(rate * complexity_reduction), {0, 0}, restart};
+    for (int i = 0; i < 2; i++) {
+        float weight = lone_state[i] & CM_MOG2_WEIGHT_ONE ? 1.0f : CM_MOG2_NEARLY_ONE;
+        const bool survives = lone_state[i] != 0 && !restart &&
+                              cm_mog2_advance_lone_mode(&step, &weight, &step.lone_gain[i]);
+        lone_state[i] = survives ? cm_mog2_lone_state(weight) : 0;
+    }
+    return step;
 }
 
 /* Stores the first weight if the state byte cannot name it, and returns that byte. */

@@ -72,12 +72,17 @@ template <int C, int K> class Pixel
         }
     }
 
-    __device__ int label(const CmMog2Frame &frame, const float (&sample)[3])
+    __device__ void forget()
     {
-        if (update_calm(frame, sample))
+        count = 0;
+    }
+
+    __device__ int label(const CmMog2Step &step, const float (&sample)[3])
+    {
+        if (update_calm(step, sample))
             return 0;
         load_other_modes();
-        if (update(frame, sample))
+        if (update(step, sample))
             return 0;
         return args.detect_shadows && is_shadow(sample) ? args.shadow_value : 255;
     }
@@ -126,9 +131,9 @@ template <int C, int K> class Pixel
                 mode[i] = stored_mode(i);
     }
 
-    __device__ float pruned(const CmMog2Frame &frame, float w)
+    __device__ float pruned(const CmMog2Step &step, float w)
     {
-        if (!(w < frame.prune))
+        if (!(w < step.prune))
             return w;
         count--;
         return 0;
@@ -145,21 +150,21 @@ template <int C, int K> class Pixel
 
     /* update() for a first mode that matches, is background and survives. Changes nothing and
      * returns false otherwise. */
-    __device__ bool update_calm(const CmMog2Frame &frame, const float (&sample)[3])
+    __device__ bool update_calm(const CmMog2Step &step, const float (&sample)[3])
     {
         const float distance = distance_to(mode[0].mean, sample);
-        const float first = frame.keep * weight[0] - frame.prune + frame.rate;
+        const float first = step.keep * weight[0] - step.prune + step.rate;
         if (!(count > 0 && distance < args.calm_threshold * mode[0].variance &&
-              first >= frame.prune))
+              first >= step.prune))
             return false;
 
-        learn(args, mode[0], sample, distance, frame.rate / first);
+        learn(args, mode[0], sample, distance, step.rate / first);
         float total = weight[0] = first;
 #pragma unroll unroll
         for (int i = 1; i < K; i++) {
             if (i >= count)
                 break;
-            weight[i] = pruned(frame, frame.keep * weight[i] - frame.prune);
+            weight[i] = pruned(step, step.keep * weight[i] - step.prune);
             total += weight[i];
         }
         normalise(total);
@@ -182,7 +187,7 @@ template <int C, int K> class Pixel
 
     /* Returns whether the sample is background. A match and a new mode both end by moving one mode
      * forward, and nothing before that depends on the order, so threads share one promote(). */
-    __device__ bool update(const CmMog2Frame &frame, const float (&sample)[3])
+    __device__ bool update(const CmMog2Step &step, const float (&sample)[3])
     {
         bool background = false;
         int moved = -1;
@@ -191,28 +196,28 @@ template <int C, int K> class Pixel
         for (int i = 0; i < K; i++) {
             if (i >= count)
                 break;
-            float w = frame.keep * weight[i] - frame.prune;
+            float w = step.keep * weight[i] - step.prune;
             if (moved < 0) {
                 const float distance = distance_to(mode[i].mean, sample);
                 background |= total < args.background_ratio &&
                               distance < args.var_threshold * mode[i].variance;
                 if (distance < args.var_threshold_gen * mode[i].variance) {
                     moved = i;
-                    moved_weight = w += frame.rate;
-                    learn(args, mode[i], sample, distance, frame.rate / w);
+                    moved_weight = w += step.rate;
+                    learn(args, mode[i], sample, distance, step.rate / w);
                 }
             }
-            weight[i] = pruned(frame, w);
+            weight[i] = pruned(step, w);
             total += weight[i];
         }
 
         const bool matched = moved >= 0;
         if (!matched) {
             normalise(total);
-            if (frame.rate > 0) {
-                add_mode(frame, sample);
+            if (step.rate > 0) {
+                add_mode(step, sample);
                 moved = count - 1;
-                moved_weight = frame.rate;
+                moved_weight = step.rate;
             }
         }
         promote(moved, moved_weight);
@@ -221,14 +226,14 @@ template <int C, int K> class Pixel
         return background;
     }
 
-    __device__ void add_mode(const CmMog2Frame &frame, const float (&sample)[3])
+    __device__ void add_mode(const CmMog2Step &step, const float (&sample)[3])
     {
         count = min(count + 1, args.model.max_modes);
 #pragma unroll unroll
         for (int i = 0; i < K; i++) {
             /* Writing the empty slots too keeps every index constant. */
             const bool fresh = i >= count - 1;
-            weight[i] = fresh ? (i == 0 ? 1 : frame.rate) : weight[i] * frame.keep;
+            weight[i] = fresh ? (i == 0 ? 1 : step.rate) : weight[i] * step.keep;
             mode[i].variance = fresh ? args.var_init : mode[i].variance;
 #pragma unroll
             for (int c = 0; c < C; c++)

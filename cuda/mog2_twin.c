@@ -80,30 +80,30 @@ CM_INLINE int promote(Pixel *pixel, int slot, float weight)
     return slot;
 }
 
-CM_INLINE void add_mode(const CmMog2Args *args, const CmMog2Frame *frame, int channels,
-                        Pixel *pixel, const float *sample)
+CM_INLINE void add_mode(const CmMog2Args *args, const CmMog2Step *step, int channels, Pixel *pixel,
+                        const float *sample)
 {
     const int last = cm_min(pixel->count, args->model.max_modes - 1);
     pixel->count = last + 1;
     // NOLINTBEGIN(clang-analyzer-*): it cannot see that counts are not negative, and max_modes > 0
     for (int i = 0; i < last; i++)
-        pixel->mode[i].weight *= frame->keep;
-    pixel->mode[last] = (Mode){.weight = last == 0 ? 1 : frame->rate, .variance = args->var_init};
+        pixel->mode[i].weight *= step->keep;
+    pixel->mode[last] = (Mode){.weight = last == 0 ? 1 : step->rate, .variance = args->var_init};
     for (int c = 0; c < channels; c++)
         pixel->mode[last].mean[c] = sample[c];
-    promote(pixel, last, frame->rate);
+    promote(pixel, last, step->rate);
     // NOLINTEND(clang-analyzer-*)
 }
 
 /* Returns whether the sample is background. */
-CM_INLINE bool update(const CmMog2Args *args, const CmMog2Frame *frame, int channels, Pixel *pixel,
+CM_INLINE bool update(const CmMog2Args *args, const CmMog2Step *step, int channels, Pixel *pixel,
                       const float *sample)
 {
     bool background = false, matched = false;
     float total = 0;
     for (int i = 0; i < pixel->count; i++) {
         Mode *mode = &pixel->mode[i];
-        float weight = frame->keep * mode->weight - frame->prune;
+        float weight = step->keep * mode->weight - step->prune;
         int slot = i;
         if (!matched) {
             const float distance = distance_to(channels, mode->mean, sample);
@@ -111,13 +111,13 @@ CM_INLINE bool update(const CmMog2Args *args, const CmMog2Frame *frame, int chan
                 background = true;
             if (distance < args->var_threshold_gen * mode->variance) {
                 matched = true;
-                weight += frame->rate;
+                weight += step->rate;
                 learn(args, channels, mode->mean, &mode->variance, sample, distance,
-                      frame->rate / weight);
+                      step->rate / weight);
                 slot = promote(pixel, i, weight);
             }
         }
-        if (weight < frame->prune) {
+        if (weight < step->prune) {
             /* Like OpenCV, this drops the last slot, whichever mode fell short. */
             weight = 0;
             pixel->count--;
@@ -129,8 +129,8 @@ CM_INLINE bool update(const CmMog2Args *args, const CmMog2Frame *frame, int chan
     const float scale = reciprocal_of_total(total);
     for (int i = 0; i < pixel->count; i++)
         pixel->mode[i].weight *= scale;
-    if (!matched && frame->rate > 0)
-        add_mode(args, frame, channels, pixel, sample);
+    if (!matched && step->rate > 0)
+        add_mode(args, step, channels, pixel, sample);
     return background;
 }
 
@@ -163,12 +163,12 @@ CM_INLINE bool is_shadow(const CmMog2Args *args, int channels, const Pixel *pixe
     return false;
 }
 
-CM_INLINE uint8_t label_pixel(const CmMog2Args *args, const CmMog2Frame *frame, int channels,
+CM_INLINE uint8_t label_pixel(const CmMog2Args *args, const CmMog2Step *step, int channels,
                               uint32_t index, const float *sample)
 {
     Pixel pixel;
     load_pixel(&args->model, channels, index, &pixel);
-    const bool background = update(args, frame, channels, &pixel, sample);
+    const bool background = update(args, step, channels, &pixel, sample);
     store_pixel(&args->model, channels, index, &pixel);
     if (background)
         return 0;
@@ -184,18 +184,18 @@ typedef struct {
     float gain;
 } LoneMode;
 
-static LoneMode lone_mode_for(const CmMog2Frame *frame, float weight)
+static LoneMode lone_mode_for(const CmMog2Step *step, float weight)
 {
     LoneMode lone = {0};
-    if (cm_mog2_advance_lone_mode(frame, &weight, &lone.gain))
+    if (cm_mog2_advance_lone_mode(step, &weight, &lone.gain))
         lone.state = cm_mog2_lone_state(weight);
     return lone;
 }
 
-CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *frame, int reader,
-                          int channels, int y)
+CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *frame,
+                          const CmMog2Step *step, int reader, int channels, int y)
 {
-    const LoneMode lone[] = {lone_mode_for(frame, 1.0f), lone_mode_for(frame, CM_MOG2_NEARLY_ONE)};
+    const LoneMode lone[] = {lone_mode_for(step, 1.0f), lone_mode_for(step, CM_MOG2_NEARLY_ONE)};
     uint8_t *restrict mask = frame->mask + (size_t)y * args->mask_pitch;
     const uint8_t *row[3];
     for (int c = 0; c < 3; c++)
@@ -223,29 +223,30 @@ CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *fr
                 continue;
             }
         }
-        mask[x] = label_pixel(args, frame, channels, index, sample);
+        mask[x] = label_pixel(args, step, channels, index, sample);
     }
 }
 
 void cm_mog2_twin(const void *untyped, int part, int parts)
 {
     const CmMog2Args *args = untyped;
+    const CmMog2Schedule *schedule = args->steering ? args->steering : &args->schedule;
     const int end = cm_part_start(args->height, part + 1, parts);
     for (int y = cm_part_start(args->height, part, parts); y < end; y++) {
-        if (args->first_frame)
-            memset(args->model.state + (size_t)y * args->model.pitch, 0, args->width);
-
         /* All frames of one row together, while its model is in the cache. */
-        for (const CmMog2Frame *frame = args->frame; frame < args->frame + args->n_frames;
-             frame++) {
+        for (int f = 0; f < args->n_frames; f++) {
+            const CmMog2Frame *frame = &args->frame[f];
+            const CmMog2Step *step = &schedule->step[f];
+            if (step->restart || (args->first_frame && f == 0))
+                memset(args->model.state + (size_t)y * args->model.pitch, 0, args->width);
             if (args->reader == CM_MOG2_READ_GRAY)
-                update_row(args, frame, CM_MOG2_READ_GRAY, 1, y);
+                update_row(args, frame, step, CM_MOG2_READ_GRAY, 1, y);
             else if (args->reader == CM_MOG2_READ_BGR_AS_GRAY)
-                update_row(args, frame, CM_MOG2_READ_BGR_AS_GRAY, 1, y);
+                update_row(args, frame, step, CM_MOG2_READ_BGR_AS_GRAY, 1, y);
             else if (args->reader == CM_MOG2_READ_BGR)
-                update_row(args, frame, CM_MOG2_READ_BGR, 3, y);
+                update_row(args, frame, step, CM_MOG2_READ_BGR, 3, y);
             else
-                update_row(args, frame, CM_MOG2_READ_YUV_AS_BGR, 3, y);
+                update_row(args, frame, step, CM_MOG2_READ_YUV_AS_BGR, 3, y);
             if (frame->chroma && y % 2 == 0)
                 memset(frame->chroma + (size_t)(y / 2) * args->chroma_pitch, 128,
                        cm_align(args->width, 2));

@@ -35,6 +35,12 @@ if have_cuda
   executable('bench-kernels', ['benchmarks/bench_kernels.c', 'benchmarks/npp_peer.c'], dependencies: fixture_dep)
 endif
 
+executable(
+  'run-detector',
+  'kernels/run_detector.c',
+  dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
+)
+
 check_elements = executable(
   'check-elements',
   element_tests,

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Bit planes: pictures of one bit a pixel. Pixel x of a row is bit x % 32 of word x / 32, rows
+ * follow one another, and the bits beyond the width are 0. */
+#pragma once
+
+#include "common.h"
+
+CM_INLINE int cm_row_words(int width)
+{
+    return cm_div_up(width, 32);
+}
+
+CM_INLINE int cm_count_bits(uint32_t word)
+{
+#ifdef __CUDACC__
+    return __popc(word);
+#else
+    return __builtin_popcount(word);
+#endif
+}
+
+/* For a word that is not 0. */
+CM_INLINE int cm_lowest_bit(uint32_t word)
+{
+#ifdef __CUDACC__
+    return __ffs((int)word) - 1;
+#else
+    return __builtin_ctz(word);
+#endif
+}
+
+CM_INLINE bool cm_bit_at(const uint32_t *row, int x)
+{
+    return row[x / 32] >> x % 32 & 1;
+}
+
+/* The pixels from `left` to `right`, both included, that are in word `word` of a row. */
+CM_INLINE uint32_t cm_span_bits(int word, int left, int right)
+{
+    const int low = cm_max(left - 32 * word, 0), high = cm_min(right - 32 * word, 31);
+    return low > high ? 0 : ~0u << low & ~0u >> (31 - high);
+}
+
+CM_INLINE bool cm_span_has_bit(const uint32_t *row, int left, int right)
+{
+    uint32_t found = 0;
+    for (int word = left / 32; word <= right / 32; word++)
+        found |= row[word] & cm_span_bits(word, left, right);
+    return found != 0;
+}
+
+/* A run is a stretch of set pixels in a row. */
+CM_INLINE int cm_count_runs(const uint32_t *row, int words)
+{
+    int runs = 0;
+    uint32_t before = 0;
+    for (int i = 0; i < words; i++) {
+        runs += cm_count_bits(row[i] & ~(row[i] << 1 | before));
+        before = row[i] >> 31;
+    }
+    return runs;
+}
+
+/* Lines that are drawn are this many pixels wide, so that each covers a chroma sample. */
+#define CM_LINE_WIDTH 2

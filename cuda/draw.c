@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "draw.h"
+
+#include "color.h"
+
+static void mix_inks(const CmLayout *layout, CmDrawArgs *args)
+{
+    static const uint32_t colors[CM_INKS] = {
+        [CM_INK_WATCHED] = 0xff00ff00, [CM_INK_IGNORED] = 0xffff0000, [CM_INK_BOX] = 0xffffff00};
+    const CmFormat *format = layout->format;
+    const CmColorMatrix matrix =
+        cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, layout);
+    for (int c = 0; c < format->n_components; c++) {
+        const CmComponent *component = &format->component[c];
+        CmDrawPlane *plane = &args->plane[component->plane];
+        plane->x_shift = component->x_shift;
+        plane->y_shift = component->y_shift;
+        for (int ink = 0; ink < CM_INKS; ink++) {
+            const int level = (int)cm_color_level(&matrix, c, colors[ink]);
+            const int sample = cm_clamp(level, 0, (1 << format->depth) - 1) << format->shift;
+            for (int byte = 0; byte < cm_sample_bytes(format); byte++)
+                plane->ink[ink][component->offset + byte] = (uint8_t)(sample >> 8 * byte);
+        }
+    }
+}
+
+bool cm_draw_launch(CmDevice *device, CmDrawArgs *args, const CmLayout *layout, const CmImage *src,
+                    const CmImage *dst, int count, CmError *error)
+{
+    args->width = layout->width;
+    args->height = layout->height;
+    args->n_planes = layout->format->n_planes;
+    args->n_frames = count;
+    int widest = 0, rows = 0;
+    for (int p = 0; p < args->n_planes; p++) {
+        const CmPlaneSize size = cm_plane_size(layout, p);
+        args->plane[p] = (CmDrawPlane){.row_bytes = size.row_bytes,
+                                       .height = size.height,
+                                       .step = size.step,
+                                       .holds_nothing = p > 0 && layout->format->model == CM_GRAY,
+                                       .src_pitch = src->pitch[p],
+                                       .dst_pitch = dst->pitch[p]};
+        widest = cm_max(widest, size.row_bytes);
+        rows += size.height;
+        for (int i = 0; i < count; i++) {
+            args->frame[i].src[p] = src[i].data[p];
+            args->frame[i].dst[p] = dst[i].data[p];
+        }
+    }
+    mix_inks(layout, args);
+
+    const CmLaunch launch = {
+        .kernel = CM_KERNEL_draw_overlay,
+        .args = args,
+        .grid = {cm_div_up(widest, CM_DRAW_BLOCK_X * CM_CHUNK_BYTES),
+                 cm_div_up(rows, CM_DRAW_BLOCK_Y), count},
+        .block = {CM_DRAW_BLOCK_X, CM_DRAW_BLOCK_Y},
+    };
+    return device->ops->launch(device, &launch, error);
+}
+
+void cm_draw_twin(const void *untyped, int part, int parts)
+{
+    const CmDrawArgs *args = untyped;
+    for (int f = 0; f < args->n_frames; f++) {
+        for (int p = 0; p < args->n_planes; p++) {
+            const CmDrawPlane *plane = &args->plane[p];
+            const int end = cm_part_start(plane->height, part + 1, parts);
+            for (int y = cm_part_start(plane->height, part, parts); y < end; y++)
+                for (int first = 0; first < plane->row_bytes; first += CM_CHUNK_BYTES)
+                    cm_draw_chunk(args, f, p, first, y);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The connected regions of a bit plane, and the boxes of the largest.
+ *
+ * The runs of all rows are numbered in reading order, and runs that touch are joined in trees. A
+ * run's parent always has a lower number, so a region's root is its first run in whatever order the
+ * joins were made. The root then gathers the region's totals. */
+#pragma once
+
+#include "motion.h"
+#include "scene.h"
+
+#define CM_REGIONS_THREADS 512
+
+typedef struct {
+    uint32_t parent;
+    /* The run's own; in a root, in the end, the region's. The limits are included. */
+    uint32_t area, left, right, bottom;
+    uint32_t top_and_zones; /* the row, above CM_MAX_ZONES bits */
+} CmRun;
+
+typedef struct {
+    uint32_t *bits;
+    uint32_t *row_starts; /* the number of each row's first run */
+    CmRun *runs;          /* room for all */
+    CmMotion *motion;
+} CmRegionsFrame;
+
+typedef struct {
+    int width, height;
+    int source_width, source_height;
+    uint32_t min_area, watched_pixels;
+    const uint32_t *zone[CM_MAX_ZONES]; /* bit planes, or NULL */
+    const CmVerdict *verdicts;
+    int outline; /* `bits` is replaced by the outlines of the boxes */
+    int n_frames;
+    CmRegionsFrame frame[CM_MAX_BATCH];
+} CmRegionsArgs;
+
+#ifndef __CUDACC__
+bool cm_regions_launch(CmDevice *device, const CmRegionsArgs *args, CmError *error);
+void cm_regions_twin(const void *args, int part, int parts);
+#endif
+
+CM_INLINE int cm_run_top(const CmRun *run)
+{
+    return (int)(run->top_and_zones >> CM_MAX_ZONES);
+}
+
+CM_INLINE uint32_t cm_run_zones(const CmRun *run)
+{
+    return run->top_and_zones & ((1u << CM_MAX_ZONES) - 1);
+}
+
+/* Writes the runs of row `y` from number `next` on, each as a tree of its own. Returns the number
+ * after the last. */
+CM_INLINE uint32_t cm_list_runs(const CmRegionsArgs *args, const CmRegionsFrame *frame, int y,
+                                uint32_t next)
+{
+    const int words = cm_row_words(args->width);
+    const uint32_t *row = frame->bits + (size_t)y * words;
+    uint32_t before = 0, left = 0;
+    for (int i = 0; i <= words; i++) {
+        const uint32_t word = i < words ? row[i] : 0;
+        for (uint32_t edges = word ^ (word << 1 | before); edges; edges &= edges - 1) {
+            const uint32_t x = 32 * i + cm_lowest_bit(edges);
+            if (word >> x % 32 & 1) {
+                left = x;
+                continue;
+            }
+            const CmRun run = {next,  x - left,    left,
+                               x - 1, (uint32_t)y, (uint32_t)y << CM_MAX_ZONES};
+            frame->runs[next++] = run;
+        }
+        before = word >> 31;
+    }
+    return next;
+}
+
+CM_INLINE void cm_mark_zones(const CmRegionsArgs *args, CmRun *run)
+{
+    const size_t row = (size_t)run->bottom * cm_row_words(args->width);
+    for (int z = 0; z < CM_MAX_ZONES; z++)
+        if (args->zone[z] && cm_span_has_bit(args->zone[z] + row, (int)run->left, (int)run->right))
+            run->top_and_zones |= 1u << z;
+}
+
+/* The runs of the row above that touch `run`, if only at a corner: from `first` to before `end`. */
+CM_INLINE void cm_runs_above(const CmRegionsFrame *frame, const CmRun *run, uint32_t *first,
+                             uint32_t *end)
+{
+    const uint32_t row_end = frame->row_starts[run->bottom];
+    uint32_t low = run->bottom > 0 ? frame->row_starts[run->bottom - 1] : row_end;
+    for (uint32_t high = row_end; low < high;) {
+        const uint32_t middle = (low + high) / 2;
+        if (frame->runs[middle].right + 1 < run->left)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *first = low;
+    while (low < row_end && frame->runs[low].left <= run->right + 1)
+        low++;
+    *end = low;
+}
+
+/* A region that comes earlier among the boxes has the greater key. 0 is for a run that is no root,
+ * or whose region is too small. */
+CM_INLINE uint64_t cm_region_key(const CmRegionsArgs *args, const CmRun *runs, uint32_t index)
+{
+    const bool counts = runs[index].parent == index && runs[index].area >= args->min_area;
+    return counts ? (uint64_t)runs[index].area << 32 | ~index : 0;
+}
+
+CM_INLINE const CmRun *cm_region_of_key(const CmRun *runs, uint64_t key)
+{
+    return &runs[~(uint32_t)key];
+}
+
+/* The first source pixel whose centre is at or beyond the start of pixel `at` of the analysis. */
+CM_INLINE int cm_to_source(int at, int size, int source_size)
+{
+    return (2 * at * source_size + size - 1) / (2 * size);
+}
+
+CM_INLINE CmBox cm_region_box(const CmRegionsArgs *args, const CmRun *root)
+{
+    const int x = cm_to_source((int)root->left, args->width, args->source_width);
+    const int y = cm_to_source(cm_run_top(root), args->height, args->source_height);
+    const CmBox box = {x,
+                       y,
+                       cm_to_source((int)root->right + 1, args->width, args->source_width) - x,
+                       cm_to_source((int)root->bottom + 1, args->height, args->source_height) - y,
+                       root->area,
+                       cm_run_zones(root)};
+    return box;
+}
+
+CM_INLINE void cm_regions_report(const CmRegionsArgs *args, int frame, uint32_t moving,
+                                 uint32_t zones, int n_boxes)
+{
+    CmMotion *motion = args->frame[frame].motion;
+    motion->moving = moving;
+    motion->watched = args->watched_pixels;
+    motion->zones = zones;
+    motion->scene_change = args->verdicts[frame].scene_change;
+    motion->settling = args->verdicts[frame].settling;
+    motion->n_boxes = n_boxes;
+}
+
+/* Word `index` of the plane that has the outlines of the regions' boxes, just inside them. */
+CM_INLINE uint32_t cm_outline_word(const CmRun *roots, int count, int words, int index)
+{
+    const int y = index / words, word = index % words;
+    uint32_t bits = 0;
+    for (const CmRun *root = roots; root < roots + count; root++) {
+        const int depth = cm_min(y - cm_run_top(root), (int)root->bottom - y);
+        if (depth < 0)
+            continue;
+        const int left = (int)root->left, right = (int)root->right;
+        const uint32_t inner = cm_span_bits(word, left + CM_LINE_WIDTH, right - CM_LINE_WIDTH);
+        bits |= cm_span_bits(word, left, right) & ~(depth < CM_LINE_WIDTH ? 0 : inner);
+    }
+    return bits;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "scene.h"
+
+bool cm_scene_launch(CmDevice *device, const CmSceneArgs *args, CmError *error)
+{
+    const CmLaunch launch = {CM_KERNEL_judge_scene, args, {1, 1, 1}, {CM_SCENE_THREADS, 1}};
+    return device->ops->launch(device, &launch, error);
+}
+
+void cm_scene_twin(const void *untyped, int part, int parts)
+{
+    const CmSceneArgs *args = untyped;
+    if (part != 0)
+        return;
+    CmSceneState state = cm_scene_load(args);
+    int lone_state[2] = CM_MOG2_LONE_STATES;
+    CmProbeWork work[CM_SCENE_PROBES];
+    for (int i = 0; i < CM_SCENE_PROBES; i++)
+        work[i] = cm_probe_load(args, i);
+
+    for (int f = 0; f < args->n_frames; f++) {
+        int count[CM_PROBE_FACTS] = {0};
+        for (int i = 0; i < CM_SCENE_PROBES; i++) {
+            cm_probe_read(args, f, &work[i]);
+            const int facts = cm_probe_facts(&state, &work[i]);
+            for (int fact = 0; fact < CM_PROBE_FACTS; fact++)
+                count[fact] += facts >> fact & 1;
+        }
+        const CmSceneDecision decision = cm_scene_decide(args, &state, count);
+        for (int i = 0; i < CM_SCENE_PROBES; i++)
+            cm_probe_learn(&decision, &work[i]);
+        cm_scene_publish(args, f, &decision, lone_state);
+    }
+
+    for (int i = 0; i < CM_SCENE_PROBES; i++)
+        args->scene->probe[i] = work[i].probe;
+    cm_scene_store(args, &state, lone_state);
+}

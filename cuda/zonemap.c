@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "zonemap.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The planes in memory. One for each watched zone follows. */
+enum {
+    WATCHED,
+    IGNORED,
+    WATCHED_OUTLINE,
+    IGNORED_OUTLINE,
+    FIRST_ZONE,
+};
+
+/* Each edge that crosses a row flips the pixels to its right. */
+static void fill_polygon(const CmZone *zone, int width, int height, uint32_t *plane)
+{
+    const int words = cm_row_words(width);
+    memset(plane, 0, (size_t)words * height * sizeof *plane);
+    for (int i = 0; i < zone->n_points; i++) {
+        /* From the top down, so that zones which share an edge round it alike. */
+        const int next = (i + 1) % zone->n_points;
+        const int from = zone->point[i].y < zone->point[next].y ? i : next, to = i + next - from;
+        const double x0 = zone->point[from].x * width, y0 = zone->point[from].y * height;
+        const double x1 = zone->point[to].x * width, y1 = zone->point[to].y * height;
+        for (int y = 0; y < height; y++) {
+            if (y + 0.5 < y0 || y + 0.5 >= y1)
+                continue;
+            const int left = (int)ceil(x0 + (x1 - x0) * (y + 0.5 - y0) / (y1 - y0) - 0.5);
+            for (int word = 0; word < words; word++)
+                plane[(size_t)y * words + word] ^= cm_span_bits(word, left, width - 1);
+        }
+    }
+}
+
+/* The pixels of a word that have CM_LINE_WIDTH set pixels on either side. */
+static uint32_t inner_bits(const uint32_t *row, int word, int words)
+{
+    const uint32_t before = word > 0 ? row[word - 1] : 0;
+    const uint32_t after = word + 1 < words ? row[word + 1] : 0;
+    uint32_t inner = row[word];
+    for (int d = 1; d <= CM_LINE_WIDTH; d++)
+        inner &= (row[word] << d | before >> (32 - d)) & (row[word] >> d | after << (32 - d));
+    return inner;
+}
+
+static void add_outline(const uint32_t *plane, int words, int height, uint32_t *outline)
+{
+    for (int y = 0; y < height; y++) {
+        for (int word = 0; word < words; word++) {
+            uint32_t inner = y >= CM_LINE_WIDTH && y + CM_LINE_WIDTH < height ? ~0u : 0;
+            for (int d = -CM_LINE_WIDTH; inner && d <= CM_LINE_WIDTH; d++)
+                inner &= inner_bits(plane + (size_t)(y + d) * words, word, words);
+            outline[(size_t)y * words + word] |= plane[(size_t)y * words + word] & ~inner;
+        }
+    }
+}
+
+/* `planes` is zeroed, and has a spare plane after those of the watched zones. */
+static void paint_planes(const CmZones *zones, int width, int height, uint32_t *planes)
+{
+    const int words = cm_row_words(width);
+    const size_t size = (size_t)words * height;
+    uint32_t *watched = planes + WATCHED * size, *plane = planes + FIRST_ZONE * size;
+    for (const CmZone *zone = zones->zone; zone < zones->zone + zones->count; zone++) {
+        if (zone->ignore)
+            continue;
+        fill_polygon(zone, width, height, plane);
+        add_outline(plane, words, height, planes + WATCHED_OUTLINE * size);
+        for (size_t i = 0; i < size; i++)
+            watched[i] |= plane[i];
+        plane += size;
+    }
+    if (plane == planes + FIRST_ZONE * size)
+        for (size_t i = 0; i < size; i++)
+            watched[i] = cm_span_bits((int)(i % words), 0, width - 1);
+
+    for (const CmZone *zone = zones->zone; zone < zones->zone + zones->count; zone++) {
+        if (!zone->ignore)
+            continue;
+        fill_polygon(zone, width, height, plane);
+        add_outline(plane, words, height, planes + IGNORED_OUTLINE * size);
+        for (size_t i = 0; i < size; i++) {
+            watched[i] &= ~plane[i];
+            planes[IGNORED * size + i] |= plane[i];
+        }
+    }
+}
+
+bool cm_zone_map_configure(CmZoneMap *map, CmDevice *device, const CmZones *zones, int width,
+                           int height, CmError *error)
+{
+    const int words = cm_row_words(width);
+    const size_t size = (size_t)words * height, plane_bytes = size * sizeof(uint32_t);
+    size_t count = FIRST_ZONE;
+    for (int z = 0; z < zones->count; z++)
+        count += !zones->zone[z].ignore;
+    if (!cm_block_reserve(device, &map->memory, count * plane_bytes, error))
+        return false;
+    uint32_t *planes = calloc(count + 1, plane_bytes);
+    if (!planes)
+        return cm_fail_memory(error, "host memory", (count + 1) * plane_bytes);
+    paint_planes(zones, width, height, planes);
+
+    const uint32_t *stored = (const uint32_t *)map->memory.data;
+    *map = (CmZoneMap){.memory = map->memory,
+                       .watched = stored + WATCHED * size,
+                       .ignored = stored + IGNORED * size,
+                       .watched_outline = stored + WATCHED_OUTLINE * size,
+                       .ignored_outline = stored + IGNORED_OUTLINE * size};
+    for (int z = 0, next = FIRST_ZONE; z < zones->count; z++)
+        if (!zones->zone[z].ignore)
+            map->zone[z] = stored + size * next++;
+    for (int y = 0; y < height; y++)
+        map->watched_runs += cm_count_runs(planes + WATCHED * size + (size_t)y * words, words);
+    for (size_t i = 0; i < size; i++)
+        map->watched_pixels += cm_count_bits(planes[WATCHED * size + i]);
+
+    const bool written =
+        device->ops->write(device, map->memory.data, planes, count * plane_bytes, error);
+    free(planes);
+    return written;
+}
