@@ -42,6 +42,21 @@ cache_folder() {
     echo "$cache/$1-$(cksum <<<"$2" | cut -d' ' -f1)"
 }
 
+# Runs the command $2... to fill the folder $1, unless an earlier run got to its end. Callers that
+# start at the same time take turns. The command ends the shell if it fails.
+install_once() {
+    local folder=$1
+    shift
+    (
+        flock 8
+        # Each has a Python. That of a virtual environment is a link, whose target can go away.
+        [[ -f $folder/complete && -x $folder/bin/python ]] && exit
+        rm -rf "$folder"
+        "$@"
+        touch "$folder/complete"
+    ) 8>"$folder.lock" </dev/null || exit
+}
+
 # The minor version of the system's GStreamer, or 0.
 system_minor() {
     local version
@@ -106,28 +121,34 @@ complete_system() {
         "Install micromamba, and a private GStreamer is set up for you"
 }
 
+# Makes the conda environment $1 of the packages $3..., with the log $2.
+conda_create() {
+    logged "$2" "$(conda_tool)" create -y -p "$1" --override-channels -c conda-forge "${@:3}"
+}
+
+# Links the programs $2... into $1/first. Only that folder goes ahead of the user's own programs.
+put_first() {
+    { mkdir "$1/first" && ln -s "${@:2}" "$1/first"; } || exit
+}
+
+fill_private() {
+    say "installing GStreamer from conda-forge into $1 (once; 1 GB or more)"
+    conda_create "$@"
+    # The user's python3 stays theirs.
+    put_first "$1" "$1"/bin/{gst-*,meson}
+}
+
 # Makes the private environment unless it exists, and prints its path. Checkouts share it.
 make_private() {
-    local tool packages=("${conda_packages[@]}")
-    tool=$(conda_tool) || die "a private GStreamer needs micromamba, mamba or conda"
+    local packages=("${conda_packages[@]}")
+    conda_tool >/dev/null || die "a private GStreamer needs micromamba, mamba or conda"
     have cc || packages+=(c-compiler)
     # CUDA 12 rather than 13, because its kernels also run on older drivers.
     have_nvcc || packages+=(cuda-nvcc=12.9 cuda-cudart-dev=12.9 cuda-nvtx-dev=12.9)
 
     local prefix
     prefix=$(cache_folder env "${packages[*]}")
-    (
-        flock 8
-        [[ -f $prefix/complete ]] && exit
-        say "installing GStreamer from conda-forge into $prefix (once; 1 GB or more)"
-        rm -rf "$prefix"
-        logged "$1/setup.log" "$tool" create -y -p "$prefix" --override-channels -c conda-forge \
-            "${packages[@]}"
-        # Only these go ahead of the user's own programs; the user's python3 stays theirs.
-        mkdir "$prefix/first"
-        ln -s "$prefix"/bin/{gst-*,meson} "$prefix/first"
-        touch "$prefix/complete"
-    ) 8>"$prefix.lock" || exit
+    install_once "$prefix" fill_private "$prefix" "$1/setup.log" "${packages[@]}"
     echo "$prefix"
 }
 
@@ -192,25 +213,30 @@ use_gstreamer() {
     export GST_PLUGIN_SCANNER=$prefix/libexec/gstreamer-1.0/gst-plugin-scanner
 }
 
+# Installs the requirements file $2 into the environment $1.
+pip_install() {
+    logged "$1.log" "$1/bin/python" -m pip install -r "$2"
+}
+
+fill_venv() {
+    local venv=$1 requirements=$2
+    say "installing the Python packages of $requirements into $venv (once)"
+    # A private GStreamer brings a Python that the packages are known to exist for.
+    local python=$3/bin/python3
+    [[ -x $python ]] || python=python3
+    if ! "$python" -c 'import ensurepip' 2>/dev/null && have apt-get; then
+        apt_install "$venv.log" python3-venv
+    fi
+    logged "$venv.log" "$python" -m venv "$venv"
+    pip_install "$venv" "$requirements"
+}
+
 # Makes a Python environment for the requirements file $1 unless it exists, and prints its path.
 # $2 is the choice of GStreamer.
 make_venv() {
-    local venv python
+    local venv
     venv=$(cache_folder python "$(<"$1")")
-    (
-        flock 8
-        [[ -f $venv/complete && -x $venv/bin/python ]] && exit
-        say "installing the Python packages of $1 into $venv (once)"
-        # A private GStreamer brings a Python that the packages are known to exist for.
-        python=$2/bin/python3
-        [[ -x $python ]] || python=python3
-        if ! "$python" -c 'import ensurepip' 2>/dev/null && have apt-get; then
-            apt_install "$venv.log" python3-venv
-        fi
-        logged "$venv.log" "$python" -m venv --clear "$venv"
-        logged "$venv.log" "$venv/bin/python" -m pip install -r "$1"
-        touch "$venv/complete"
-    ) 8>"$venv.lock" </dev/null || exit
+    install_once "$venv" fill_venv "$venv" "$1" "$2"
     echo "$venv"
 }
 
