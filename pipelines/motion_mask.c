@@ -4,16 +4,16 @@
  *   filesrc ! decodebin ! cudaupscale ! cudamog2 ! cudadownscale ! encoder ! mp4mux ! filesink
  *
  * The program needs nothing of the plugin at compile time, so it can start an application. */
+#include "common.h"
+
 #include <errno.h>
 #include <glib/gstdio.h>
-#include <gst/gst.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define CUDA_MEMORY "memory:CUDAMemory"
 #define MAX_SIDE 16384
 
 typedef struct {
@@ -31,20 +31,6 @@ typedef struct {
 
 static volatile sig_atomic_t interrupted;
 
-static gboolean G_GNUC_PRINTF(2, 3) fail(GError **error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(GST_CORE_ERROR, 0, format, arguments));
-    va_end(arguments);
-    return FALSE;
-}
-
-static gboolean has_element(const char *name)
-{
-    return gst_registry_check_feature_version(gst_registry_get(), name, 0, 0, 0);
-}
-
 /* The best encoder that is installed, as part of a pipeline description, or NULL. */
 static const char *find_encoder(void)
 {
@@ -57,34 +43,11 @@ static const char *find_encoder(void)
     return NULL;
 }
 
-/* decodebin takes the decoder of highest rank, and this one leaves its frames on the GPU. */
-static void prefer_gpu_decoder(void)
-{
-    g_autoptr(GstElementFactory) factory = gst_element_factory_find("nvh264dec");
-    if (factory && gst_plugin_feature_get_rank(GST_PLUGIN_FEATURE(factory)) == GST_RANK_PRIMARY)
-        gst_plugin_feature_set_rank(GST_PLUGIN_FEATURE(factory), GST_RANK_PRIMARY + 1);
-}
-
 /* A path is set as a property. In a description, its spaces, quotes and ! would be syntax. */
 static void set_location(GstElement *bin, const char *name, const char *path)
 {
     g_autoptr(GstElement) element = gst_bin_get_by_name(GST_BIN(bin), name);
     g_object_set(element, "location", path, NULL);
-}
-
-static gboolean in_cuda_memory(const GstCaps *caps)
-{
-    return gst_caps_features_contains(gst_caps_get_features(caps, 0), CUDA_MEMORY);
-}
-
-/* What has to stand between the decoder and cudaupscale. For the usual formats that is nothing,
- * so frames in CUDA memory stay there. */
-static const char *converter_for(const GstCaps *caps)
-{
-    g_autoptr(GstElementFactory) upscale = gst_element_factory_find("cudaupscale");
-    if (gst_element_factory_can_sink_any_caps(upscale, caps))
-        return "";
-    return in_cuda_memory(caps) ? "cudadownload ! video/x-raw ! videoconvert !" : "videoconvert !";
 }
 
 /* The nearest length that the encoders take. */
@@ -98,14 +61,15 @@ static GstElement *make_chain(const Job *job, const GstCaps *caps, GError **erro
     int width = 0, height = 0;
     gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &width, "height",
                       G_TYPE_INT, &height, NULL);
+    const char *converter = converter_for("cudaupscale", caps);
     g_autofree char *description = g_strdup_printf(
-        "%s cudaupscale name=upscale backend=%s width=%d height=%d"
+        "%s %s cudaupscale name=upscale backend=%s width=%d height=%d"
         " ! cudamog2 name=mog2 backend=%s learning-rate=0.05 queue-depth=8"
         " ! cudadownscale backend=%s width=%d height=%d antialias=false"
         " ! video/x-raw,format=GRAY8 ! queue name=masks ! videoconvert ! video/x-raw,format=I420"
         " ! %s ! mp4mux ! filesink name=sink async=false",
-        converter_for(caps), job->backend, job->width, job->height, job->backend, job->backend,
-        encodable(width), encodable(height), job->encoder);
+        converter ? converter : "", converter ? "!" : "", job->backend, job->width, job->height,
+        job->backend, job->backend, encodable(width), encodable(height), job->encoder);
     return gst_parse_bin_from_description_full(description, TRUE, NULL, GST_PARSE_FLAG_FATAL_ERRORS,
                                                error);
 }
@@ -226,9 +190,7 @@ static void print_summary(Job *job)
 {
     const double seconds = (double)(g_get_monotonic_time() - job->first_frame_us) / G_USEC_PER_SEC;
     g_autoptr(GstElement) mog2 = gst_bin_get_by_name(GST_BIN(job->chain), "mog2");
-    g_auto(GValue) backend = G_VALUE_INIT;
-    g_object_get_property(G_OBJECT(mog2), "active-backend", &backend);
-    g_autofree char *name = gst_value_serialize(&backend);
+    g_autofree char *name = active_backend_of(mog2);
     g_autoptr(GstPad) input = find_sink_pad(job->chain, "upscale");
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(input);
 
@@ -293,16 +255,7 @@ static gboolean write_sample(const char *path, const char *encoder, GError **err
     if (!pipeline)
         return FALSE;
     set_location(pipeline, "sink", path);
-
-    gst_element_set_state(pipeline, GST_STATE_PLAYING);
-    g_autoptr(GstBus) bus = gst_element_get_bus(pipeline);
-    g_autoptr(GstMessage) message =
-        gst_bus_timed_pop_filtered(bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_EOS | GST_MESSAGE_ERROR);
-    gst_element_set_state(pipeline, GST_STATE_NULL);
-    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS)
-        return TRUE;
-    gst_message_parse_error(message, error, NULL);
-    return FALSE;
+    return run_to_the_end(pipeline, error);
 }
 
 static gboolean write_masks_of_sample(Job job, GError **error)
@@ -370,7 +323,7 @@ static gboolean run(int argc, char **argv, GError **error)
         return fail(error, "an encoder is missing; install x264enc, openh264enc or avenc_mpeg4");
 
     if (!g_str_equal(job.backend, "cpu"))
-        prefer_gpu_decoder();
+        prefer_gpu_decoders();
     return job.input ? write_masks(&job, error) : write_masks_of_sample(job, error);
 }
 

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the programs here share. */
+#pragma once
+
+#include <gst/gst.h>
+
+/* Sets `error` and returns FALSE. */
+gboolean fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+gboolean has_element(const char *name);
+
+/* Makes decodebin take the decoders that leave their frames on the GPU. */
+void prefer_gpu_decoders(void);
+
+gboolean in_cuda_memory(const GstCaps *caps);
+
+/* What has to stand between a decoder and the element of the plugin that `name` names, as part of a
+ * pipeline description. For the usual formats that is NULL, so frames in CUDA memory stay there. */
+const char *converter_for(const char *name, const GstCaps *caps);
+
+/* The name of the back end that a running element of the plugin uses. */
+char *active_backend_of(GstElement *element);
+
+/* Plays a pipeline until it ends or fails, and stops it. */
+gboolean run_to_the_end(GstElement *pipeline, GError **error);

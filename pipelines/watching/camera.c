@@ -1,0 +1,348 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "camera.h"
+
+#include "../common.h"
+#include "report.h"
+#include "settings.h"
+
+#include <string.h>
+
+#define CUDA_CONTEXT "gst.cuda.context"
+#define POLL_INTERVAL (100 * GST_MSECOND)
+#define JITTER_MILLISECONDS 200
+#define LONGEST_PAUSE_SECONDS 30
+
+/* After frames for this long, the pause before the next try is the shortest again. */
+#define STEADY_SECONDS 10
+
+typedef enum {
+    ENDED,
+    LOST, /* worth another try */
+    FAILED,
+} Outcome;
+
+/* One run of a camera's pipeline. */
+typedef struct {
+    Camera *camera;
+    GstElement *pipeline, *detector;
+    char *problem;
+
+    /* Written by streaming threads. Times are monotonic, in microseconds. */
+    atomic_bool stream_chosen;
+    _Atomic(GstPad *) entrance; /* for decoded frames; NULL until there is video */
+    _Atomic(const char *) decoder;
+    _Atomic gint64 first_frame, last_frame;
+} Attempt;
+
+static void report(Camera *camera, const GstStructure *event)
+{
+    if (!report_event(camera->name, event))
+        camera->watch->failed = camera->watch->stopping = TRUE;
+}
+
+static void report_state(Camera *camera, const char *name, const char *problem)
+{
+    g_autoptr(GstStructure) event = gst_structure_new_empty(name);
+    if (problem) {
+        g_autofree char *hidden = hide_passwords(problem);
+        gst_structure_set(event, "message", G_TYPE_STRING, hidden, NULL);
+        report_problem("%s: %s", camera->name, hidden);
+    }
+    report(camera, event);
+}
+
+static void report_start(Attempt *attempt, GstPad *pad)
+{
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+    g_autofree char *backend = active_backend_of(attempt->detector);
+    int width = 0, height = 0;
+    if (caps)
+        gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &width, "height",
+                          G_TYPE_INT, &height, NULL);
+    g_autoptr(GstStructure) event = gst_structure_new(
+        "camera-start", "width", G_TYPE_INT, width, "height", G_TYPE_INT, height, "decoder",
+        G_TYPE_STRING, attempt->decoder, "memory", G_TYPE_STRING,
+        caps && in_cuda_memory(caps) ? "cuda" : "system", "backend", G_TYPE_STRING, backend, NULL);
+    report(attempt->camera, event);
+}
+
+static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Attempt *attempt = data;
+    attempt->last_frame = g_get_monotonic_time();
+    if (!attempt->first_frame) {
+        attempt->first_frame = attempt->last_frame;
+        report_start(attempt, pad);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
+/* GStreamer asks for a context and announces a new one under one lock for the whole process, so
+ * cameras that start together still make only one. */
+static void share_context(Watch *watch, GstMessage *message)
+{
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_NEED_CONTEXT) {
+        const char *type = NULL;
+        if (gst_message_parse_context_type(message, &type) && g_str_equal(type, CUDA_CONTEXT) &&
+            watch->cuda_context)
+            gst_element_set_context(GST_ELEMENT(GST_MESSAGE_SRC(message)), watch->cuda_context);
+        return;
+    }
+    GstContext *context = NULL, *none = NULL;
+    gst_message_parse_have_context(message, &context);
+    if (!gst_context_has_context_type(context, CUDA_CONTEXT) ||
+        !atomic_compare_exchange_strong(&watch->cuda_context, &none, context))
+        gst_context_unref(context);
+}
+
+static gboolean is_from_detector(const Attempt *attempt, GstMessage *message)
+{
+    return GST_MESSAGE_SRC(message) == GST_OBJECT(attempt->detector);
+}
+
+/* Events are printed on the thread that posts them, so a slow reader holds the camera back and
+ * nothing piles up. */
+static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer data)
+{
+    Attempt *attempt = data;
+    const GstMessageType type = GST_MESSAGE_TYPE(message);
+    if (type == GST_MESSAGE_ERROR || type == GST_MESSAGE_EOS)
+        return GST_BUS_PASS;
+    if (type == GST_MESSAGE_NEED_CONTEXT || type == GST_MESSAGE_HAVE_CONTEXT) {
+        share_context(attempt->camera->watch, message);
+    } else if (type == GST_MESSAGE_ELEMENT && is_from_detector(attempt, message)) {
+        report(attempt->camera, gst_message_get_structure(message));
+    } else if (type == GST_MESSAGE_WARNING && is_from_detector(attempt, message)) {
+        g_autoptr(GError) warning = NULL;
+        gst_message_parse_warning(message, &warning, NULL);
+        if (!g_error_matches(warning, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND))
+            report_problem("%s: %s", attempt->camera->name, warning->message);
+        else if (!atomic_exchange(&attempt->camera->watch->warned, TRUE))
+            report_problem("%s", warning->message);
+    }
+    gst_message_unref(message);
+    return GST_BUS_DROP;
+}
+
+static gboolean on_select_stream(GstElement *source, guint index, GstCaps *caps, Attempt *attempt)
+{
+    const char *media = gst_structure_get_string(gst_caps_get_structure(caps, 0), "media");
+    return g_strcmp0(media, "video") == 0 && !atomic_exchange(&attempt->stream_chosen, TRUE);
+}
+
+static void on_source(GstElement *decodebin, GstElement *source, Attempt *attempt)
+{
+    const Address *address = &attempt->camera->address;
+    if (!address->live)
+        return;
+    g_object_set(source, "user-id", address->user, "user-pw", address->password, "latency",
+                 JITTER_MILLISECONDS, NULL);
+    /* The marks of a lost packet look like motion. */
+    if (g_str_has_prefix(address->uri, "rtsp:"))
+        gst_util_set_object_arg(G_OBJECT(source), "protocols", "tcp");
+    g_signal_connect(source, "select-stream", G_CALLBACK(on_select_stream), attempt);
+}
+
+static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, Attempt *attempt)
+{
+    GstElementFactory *factory = gst_element_get_factory(element);
+    if (factory && gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER))
+        attempt->decoder = g_intern_string(GST_OBJECT_NAME(factory));
+    /* A camera is joined in mid-stream, and frames without their references would be learned. */
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "wait-for-keyframe"))
+        g_object_set(element, "wait-for-keyframe", TRUE, NULL);
+}
+
+/* Sound is not decoded. Containers of sound alone, such as WAV, end here too. */
+static gboolean on_continue(GstElement *decodebin, GstPad *pad, GstCaps *caps, gpointer unused)
+{
+    return gst_caps_get_size(caps) == 0 ||
+           !g_str_has_prefix(gst_structure_get_name(gst_caps_get_structure(caps, 0)), "audio/");
+}
+
+/* The pad stays its element's. */
+static GstPad *make_entrance(Attempt *attempt, const GstCaps *caps, GError **error)
+{
+    GstElement *first = attempt->detector;
+    const char *converter = converter_for(DETECTOR, caps);
+    if (converter) {
+        first = gst_parse_bin_from_description_full(converter, TRUE, NULL,
+                                                    GST_PARSE_FLAG_FATAL_ERRORS, error);
+        if (!first)
+            return NULL;
+        /* A failure from here on reaches the bus as an error. */
+        gst_bin_add(GST_BIN(attempt->pipeline), first);
+        gst_element_link(first, attempt->detector);
+        gst_element_sync_state_with_parent(first);
+    }
+    return first->sinkpads->data;
+}
+
+static void on_pad(GstElement *decodebin, GstPad *pad, Attempt *attempt)
+{
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+    if (!caps || !gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw"))
+        return;
+    g_autoptr(GError) error = NULL;
+    if (!attempt->entrance)
+        attempt->entrance = make_entrance(attempt, caps, &error);
+    if (error)
+        gst_element_post_message(decodebin,
+                                 gst_message_new_error(GST_OBJECT(decodebin), error, NULL));
+    else if (!gst_pad_is_linked(attempt->entrance))
+        gst_pad_link(pad, attempt->entrance);
+}
+
+static void on_no_more_pads(GstElement *decodebin, Attempt *attempt)
+{
+    if (!attempt->entrance)
+        GST_ELEMENT_ERROR(decodebin, STREAM, WRONG_TYPE,
+                          ("It has no video that an installed decoder can read."), (NULL));
+}
+
+static gboolean build(Attempt *attempt, GError **error)
+{
+    const Camera *camera = attempt->camera;
+    attempt->pipeline = gst_parse_launch_full("uridecodebin name=source " DETECTOR " name=detector"
+                                              " ! fakesink async=false enable-last-sample=false",
+                                              NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
+    if (!attempt->pipeline)
+        return FALSE;
+    g_signal_connect(attempt->pipeline, "deep-element-added", G_CALLBACK(on_element), attempt);
+    gst_bus_set_sync_handler(GST_ELEMENT_BUS(attempt->pipeline), on_message, attempt, NULL);
+
+    attempt->detector = gst_bin_get_by_name(GST_BIN(attempt->pipeline), "detector");
+    settings_apply(camera->settings, attempt->detector);
+    gst_pad_add_probe(attempt->detector->sinkpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_frame,
+                      attempt, NULL);
+
+    const GValue *backend = gst_structure_get_value(camera->settings, "backend");
+    g_autofree char *backend_name = backend ? gst_value_serialize(backend) : NULL;
+    g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(attempt->pipeline), "source");
+    g_object_set(source, "uri", camera->address.uri, "force-sw-decoders",
+                 g_strcmp0(backend_name, "cpu") == 0, NULL);
+    g_signal_connect(source, "source-setup", G_CALLBACK(on_source), attempt);
+    g_signal_connect(source, "autoplug-continue", G_CALLBACK(on_continue), NULL);
+    g_signal_connect(source, "pad-added", G_CALLBACK(on_pad), attempt);
+    g_signal_connect(source, "no-more-pads", G_CALLBACK(on_no_more_pads), attempt);
+    return TRUE;
+}
+
+static Outcome give_up(Attempt *attempt, Outcome outcome, const char *problem)
+{
+    g_free(attempt->problem);
+    attempt->problem = g_strdup(problem);
+    return outcome;
+}
+
+static Outcome take_error(Attempt *attempt, GstMessage *message)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *details = NULL;
+    gst_message_parse_error(message, &error, &details);
+    if (is_from_detector(attempt, message) || !attempt->camera->address.live)
+        return give_up(attempt, FAILED, error->message);
+    /* Cameras lock an account after a few wrong passwords. */
+    if (g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED))
+        return give_up(attempt, FAILED, "The camera refuses the user or the password.");
+
+    /* rtspsrc gives the cause only in the details, after a line that names its source file. */
+    const char *cause = details ? strchr(details, '\n') : NULL;
+    g_autofree char *text = g_strconcat(error->message, cause, NULL);
+    const gboolean lasting =
+        g_error_matches(error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN) ||
+        g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND);
+    return give_up(attempt, lasting ? FAILED : LOST, g_strdelimit(text, "\n", ' '));
+}
+
+static double seconds_between(gint64 earlier, gint64 later)
+{
+    return (double)(later - earlier) / G_USEC_PER_SEC;
+}
+
+static Outcome play(Attempt *attempt)
+{
+    const Watch *watch = attempt->camera->watch;
+    const gboolean live = attempt->camera->address.live;
+    const gboolean started =
+        gst_element_set_state(attempt->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE;
+    const gint64 start = g_get_monotonic_time();
+    while (!watch->stopping) {
+        g_autoptr(GstMessage) message =
+            gst_bus_timed_pop(GST_ELEMENT_BUS(attempt->pipeline), POLL_INTERVAL);
+        if (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
+            return take_error(attempt, message);
+        if (message && live)
+            return give_up(attempt, LOST, "The camera ended the stream.");
+        if (message)
+            return attempt->first_frame ? ENDED : give_up(attempt, FAILED, "It has no frames.");
+        if (!started)
+            return give_up(attempt, FAILED, "Its pipeline does not start. GST_DEBUG=2 shows why.");
+        const gint64 last_sign = MAX(start, attempt->last_frame);
+        if (live && seconds_between(last_sign, g_get_monotonic_time()) > watch->timeout)
+            return give_up(attempt, LOST, "No frame came within the timeout.");
+    }
+    return ENDED;
+}
+
+/* On the way to READY the detector closes an open event and saves its model. NULL would empty the
+ * bus of what it has to say about that. */
+static Outcome stop(Attempt *attempt, Outcome outcome)
+{
+    gst_element_set_state(attempt->pipeline, GST_STATE_READY);
+    for (GstMessage *message;
+         (message = gst_bus_pop_filtered(GST_ELEMENT_BUS(attempt->pipeline), GST_MESSAGE_ERROR));
+         gst_message_unref(message))
+        if (is_from_detector(attempt, message))
+            outcome = take_error(attempt, message);
+    gst_element_set_state(attempt->pipeline, GST_STATE_NULL);
+    gst_bus_set_sync_handler(GST_ELEMENT_BUS(attempt->pipeline), NULL, NULL, NULL);
+    gst_clear_object(&attempt->detector);
+    gst_clear_object(&attempt->pipeline);
+    return outcome;
+}
+
+static Outcome try_once(Attempt *attempt)
+{
+    g_autoptr(GError) error = NULL;
+    return build(attempt, &error) ? stop(attempt, play(attempt))
+                                  : give_up(attempt, FAILED, error->message);
+}
+
+static void rest(const Watch *watch, int seconds)
+{
+    const gint64 start = g_get_monotonic_time();
+    while (!watch->stopping && seconds_between(start, g_get_monotonic_time()) < seconds)
+        g_usleep(POLL_INTERVAL / GST_USECOND);
+}
+
+gpointer camera_run(gpointer data)
+{
+    Camera *camera = data;
+    Watch *watch = camera->watch;
+    g_autofree char *problem = NULL;
+    gint64 retries = 0;
+    for (int pause = 1; !watch->stopping; pause = MIN(2 * pause, LONGEST_PAUSE_SECONDS)) {
+        Attempt attempt = {.camera = camera};
+        const Outcome outcome = try_once(&attempt);
+        const gboolean is_news = attempt.first_frame || g_strcmp0(problem, attempt.problem) != 0;
+        g_free(problem);
+        problem = attempt.problem;
+        if (outcome == ENDED)
+            break;
+        if (attempt.first_frame)
+            retries = 0;
+        if (outcome == FAILED || retries++ == watch->retries) {
+            watch->failed = TRUE;
+            report_state(camera, "camera-error", problem);
+            return NULL;
+        }
+        if (is_news)
+            report_state(camera, "camera-lost", problem);
+        if (seconds_between(attempt.first_frame, attempt.last_frame) >= STEADY_SECONDS)
+            pause = 1;
+        rest(watch, pause);
+    }
+    report_state(camera, "camera-end", NULL);
+    return NULL;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* One source, with a pipeline and a thread of its own, so that it cannot hold up another. */
+#pragma once
+
+#include "address.h"
+
+#include <gst/gst.h>
+#include <stdatomic.h>
+
+/* What all cameras share. */
+typedef struct {
+    double timeout; /* seconds without a frame, after which a live camera is lost */
+    int retries;    /* in a row; negative for no limit */
+
+    atomic_bool stopping;
+    atomic_bool failed;                 /* a camera has been given up, or the output has failed */
+    atomic_bool warned;                 /* of running on the CPU */
+    _Atomic(GstContext *) cuda_context; /* the first that any element made */
+} Watch;
+
+typedef struct {
+    Watch *watch;
+    char *name;
+    Address address;
+    GstStructure *settings;
+    GThread *thread;
+} Camera;
+
+/* A thread's function. Returns when the camera has ended or failed, or the watch is stopping. */
+gpointer camera_run(gpointer camera);

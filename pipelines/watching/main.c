@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Prints what moves in files and RTSP cameras as lines of JSON. Each source runs
+ *
+ *   uridecodebin ! cudamotiondetect ! fakesink
+ *
+ * and all share one CUDA context. docs/watch.md is the manual. */
+#include "../common.h"
+#include "camera.h"
+#include "report.h"
+#include "settings.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXIT_USAGE 2
+
+static const char summary[] =
+    "Prints what moves in each SOURCE, a file or an rtsp:// address, as lines of JSON.\n"
+    "A lost camera is tried again, and one that fails does not stop the others.";
+
+static const char description[] =
+    "A SETTING=VALUE after a source applies to that source alone. It is one of the detector's\n"
+    "options, model-location, or name, which stands for the source in the output:\n"
+    "\n"
+    "  watch --hold-time=5 rtsp://user:password@host/1 name=door zones=step:0,0.5/1,1 yard.mp4\n"
+    "\n"
+    "SIGINT, SIGTERM and SIGHUP close open events, save the models and end the program.\n"
+    "The exit status is 0 if no source failed, 1 if one did, and 2 for a mistake in the command.\n";
+
+static Watch watch = {.timeout = 20, .retries = -1};
+
+static void free_camera(gpointer data)
+{
+    Camera *camera = data;
+    g_free(camera->name);
+    address_clear(&camera->address);
+    gst_structure_free(camera->settings);
+    g_free(camera);
+}
+
+static gboolean is_setting(const char *word)
+{
+    const gsize length = strspn(word, "abcdefghijklmnopqrstuvwxyz-");
+    return length > 0 && word[length] == '=' && !g_file_test(word, G_FILE_TEST_EXISTS);
+}
+
+static gboolean add_setting(Camera *camera, const char *word, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(word, "=", 2);
+    if (!g_str_equal(parts[0], "name"))
+        return settings_parse(camera->settings, parts[0], parts[1], error);
+    g_free(camera->name);
+    camera->name = hide_passwords(parts[1]);
+    return *camera->name || fail(error, "its name is empty");
+}
+
+static gboolean add_cameras(GPtrArray *cameras, char **words, const GstStructure *common,
+                            GError **error)
+{
+    Camera *camera = NULL;
+    for (char **word = words; word && *word; word++) {
+        gboolean ok = FALSE;
+        if (!is_setting(*word)) {
+            camera = g_new(Camera, 1);
+            *camera = (Camera){.watch = &watch, .settings = gst_structure_copy(common)};
+            g_ptr_array_add(cameras, camera);
+            ok = address_parse(*word, &camera->address, error);
+        } else if (camera) {
+            ok = add_setting(camera, *word, error);
+        } else {
+            return fail(error, "SETTING=VALUE has to follow a source; --SETTING=VALUE is for all");
+        }
+        if (!ok) {
+            g_prefix_error(error, "source %u: ", cameras->len);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean add_list(GPtrArray *cameras, const char *path, const GstStructure *common,
+                         GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, error))
+        return FALSE;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    for (int i = 0; lines[i]; i++) {
+        const char *line = g_strstrip(lines[i]);
+        g_auto(GStrv) words = NULL;
+        if (!*line || *line == '#')
+            continue;
+        /* GLib's own error would repeat the line, and its password. */
+        if (!(g_shell_parse_argv(line, NULL, &words, NULL) ||
+              fail(error, "a quote is not closed")) ||
+            !add_cameras(cameras, words, common, error)) {
+            g_prefix_error(error, "%s, line %d: ", path, i + 1);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+/* A source that is given twice gets a number. */
+static gboolean name_cameras(GPtrArray *cameras, GError **error)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < cameras->len; i++) {
+        const Camera *camera = cameras->pdata[i];
+        if (camera->name && !g_hash_table_add(taken, camera->name))
+            return fail(error, "two sources have the name %s", camera->name);
+    }
+    for (guint i = 0; i < cameras->len; i++) {
+        Camera *camera = cameras->pdata[i];
+        if (camera->name)
+            continue;
+        camera->name = g_strdup(camera->address.shown);
+        for (int n = 2; g_hash_table_contains(taken, camera->name); n++) {
+            g_free(camera->name);
+            camera->name = g_strdup_printf("%s#%d", camera->address.shown, n);
+        }
+        g_hash_table_add(taken, camera->name);
+    }
+    return TRUE;
+}
+
+static gboolean place_models(GPtrArray *cameras, const char *folder, GError **error)
+{
+    if (folder && !g_utf8_validate(folder, -1, NULL))
+        return fail(error, "--models has to be in UTF-8");
+    if (folder && g_mkdir_with_parents(folder, 0700) != 0)
+        return fail(error, "cannot make the folder %s: %s", folder, g_strerror(errno));
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < cameras->len; i++) {
+        const Camera *camera = cameras->pdata[i];
+        if (folder && !gst_structure_has_field(camera->settings, "model-location")) {
+            g_autofree char *name = g_uri_escape_string(camera->name, NULL, TRUE);
+            g_autofree char *path = g_strdup_printf("%s/%s.model", folder, name);
+            gst_structure_set(camera->settings, "model-location", G_TYPE_STRING, path, NULL);
+        }
+        const char *path = gst_structure_get_string(camera->settings, "model-location");
+        if (path && *path && !g_hash_table_add(taken, g_canonicalize_filename(path, NULL)))
+            return fail(error, "two sources have the model file %s", path);
+    }
+    return TRUE;
+}
+
+static gboolean parse_command(int argc, char **argv, GPtrArray *cameras, GError **error)
+{
+    g_autofree char *models = NULL, *list = NULL;
+    g_auto(GStrv) words = NULL;
+    const GOptionEntry entries[] = {
+        {"list", 0, 0, G_OPTION_ARG_FILENAME, (gpointer)&list,
+         "Read sources from FILE, one a line. That keeps passwords out of ps", "FILE"},
+        {"models", 0, 0, G_OPTION_ARG_FILENAME, (gpointer)&models,
+         "Keep each source's model in FOLDER from one run to the next", "FOLDER"},
+        {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &watch.timeout,
+         "A camera is lost after this long without a frame (20)", "SECONDS"},
+        {"retries", 0, 0, G_OPTION_ARG_INT, &watch.retries,
+         "Give a lost camera up after this many further tries in a row (-1, never)", "NUMBER"},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (gpointer)&words, NULL,
+         "SOURCE [SETTING=VALUE...]..."},
+        {0},
+    };
+    g_autoptr(GstStructure) common = gst_structure_new_empty("settings");
+    g_autoptr(GOptionContext) options = g_option_context_new(NULL);
+    g_option_context_set_summary(options, summary);
+    g_option_context_set_description(options, description);
+    g_option_context_set_main_group(options, settings_option_group(entries, common));
+    if (!g_option_context_parse(options, &argc, &argv, error) ||
+        !add_cameras(cameras, words, common, error) ||
+        (list && !add_list(cameras, list, common, error)))
+        return FALSE;
+    if (!(watch.timeout > 0))
+        return fail(error, "--timeout has to be more than 0");
+    if (cameras->len == 0)
+        return fail(error, "give at least one file or RTSP address; --help says more");
+    if (!name_cameras(cameras, error) || !settings_check(common, error))
+        return FALSE;
+    for (guint i = 0; i < cameras->len; i++) {
+        const Camera *camera = cameras->pdata[i];
+        if (!gst_structure_is_equal(camera->settings, common) &&
+            !settings_check(camera->settings, error)) {
+            g_prefix_error(error, "%s: ", camera->name);
+            return FALSE;
+        }
+    }
+    return place_models(cameras, models, error);
+}
+
+static void on_signal(int number)
+{
+    watch.stopping = TRUE;
+}
+
+static void handle_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hangup;
+    sigaction(SIGTERM, &action, NULL);
+    /* nohup has it ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    /* A second Ctrl-C ends the program at once. */
+    action.sa_flags = (int)(SA_RESETHAND | SA_RESTART);
+    sigaction(SIGINT, &action, NULL);
+    /* A reader that goes away makes a write fail, and the models are still saved. */
+    action = (struct sigaction){.sa_handler = SIG_IGN};
+    sigaction(SIGPIPE, &action, NULL);
+}
+
+static void run_cameras(GPtrArray *cameras)
+{
+    for (guint i = 0; i < cameras->len && !watch.stopping; i++) {
+        Camera *camera = cameras->pdata[i];
+        g_autoptr(GError) error = NULL;
+        camera->thread = g_thread_try_new("camera", camera_run, camera, &error);
+        if (!camera->thread) {
+            report_problem("%s: %s. Watch fewer sources.", camera->name, error->message);
+            watch.failed = TRUE;
+        }
+    }
+    for (guint i = 0; i < cameras->len; i++) {
+        const Camera *camera = cameras->pdata[i];
+        if (camera->thread)
+            g_thread_join(camera->thread);
+    }
+    if (watch.cuda_context)
+        gst_context_unref(watch.cuda_context);
+}
+
+int main(int argc, char **argv)
+{
+    /* Numbers have a decimal point everywhere. */
+    (void)setlocale(LC_CTYPE, "");
+    g_set_prgname("watch");
+    gst_init(NULL, NULL);
+    if (!has_element(DETECTOR)) {
+        report_problem("the cudamotion plugin is missing; add its folder to GST_PLUGIN_PATH");
+        return EXIT_FAILURE;
+    }
+
+    g_autoptr(GPtrArray) cameras = g_ptr_array_new_with_free_func(free_camera);
+    g_autoptr(GError) error = NULL;
+    if (!parse_command(argc, argv, cameras, &error)) {
+        report_problem("%s", error->message);
+        return EXIT_USAGE;
+    }
+    prefer_gpu_decoders();
+    handle_signals();
+    run_cameras(cameras);
+    return watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
