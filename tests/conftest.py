@@ -10,6 +10,11 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--phase", choices=["together", "alone"], help="only the tests without or with `alone`"

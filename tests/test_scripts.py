@@ -22,10 +22,7 @@ needs_meson = pytest.mark.skipif(
     not (BUILD / "build.ninja").exists(), reason="needs a build folder that Meson made"
 )
 
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 def make_video(encoding=f"{H264} ! mp4mux", size=(160, 120), frames=20, rest=""):
