@@ -4,6 +4,9 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define STAGING_BYTES ((size_t)512 * 1024)
 
 /* The compiled kernels; the build generates this array. */
 extern const unsigned long long cm_fatbin[];
@@ -21,6 +24,10 @@ typedef struct {
     CUstream stream;
     Module *module;
     CUfunction functions[CM_N_KERNELS]; /* looked up on first use, which is what loads them */
+
+    /* Made for the first read. A copy straight to pageable memory would wait inside the driver. */
+    void *staging;
+    CUevent staged;
 } GpuDevice;
 
 static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -96,11 +103,32 @@ static bool gpu_write(CmDevice *device, void *memory, const void *host, size_t b
                  ((GpuDevice *)device)->stream);
 }
 
+static bool prepare_to_read(GpuDevice *gpu, CmError *error)
+{
+    return (gpu->staging || cm_driver_check(cm_driver.MemHostAlloc(&gpu->staging, STAGING_BYTES, 0),
+                                            "cuMemHostAlloc", STAGING_BYTES, error)) &&
+           (gpu->staged || CM_CU(error, EventCreate, &gpu->staged,
+                                 CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
+}
+
 static bool gpu_read(CmDevice *device, void *host, const void *memory, size_t bytes, CmError *error)
 {
-    CUstream stream = ((GpuDevice *)device)->stream;
-    return CM_CU(error, MemcpyDtoHAsync, host, (CUdeviceptr)memory, bytes, stream) &&
-           CM_CU(error, StreamSynchronize, stream);
+    GpuDevice *gpu = (GpuDevice *)device;
+    if (!prepare_to_read(gpu, error))
+        return false;
+    for (size_t done = 0; done < bytes; done += STAGING_BYTES) {
+        const size_t part = bytes - done < STAGING_BYTES ? bytes - done : STAGING_BYTES;
+        if (!CM_CU(error, MemcpyDtoHAsync, gpu->staging, (CUdeviceptr)memory + done, part,
+                   gpu->stream) ||
+            !CM_CU(error, EventRecord, gpu->staged, gpu->stream) ||
+            !CM_CU(error, EventSynchronize, gpu->staged)) {
+            /* The copy may still be queued, and its memory may be freed next. */
+            CM_CU_CLEANUP(StreamSynchronize, gpu->stream);
+            return false;
+        }
+        memcpy((uint8_t *)host + done, gpu->staging, part);
+    }
+    return true;
 }
 
 static bool gpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
@@ -117,7 +145,12 @@ static bool gpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
 
 static void gpu_destroy(CmDevice *device)
 {
-    release_module(((GpuDevice *)device)->module);
+    GpuDevice *gpu = (GpuDevice *)device;
+    if (gpu->staging)
+        CM_CU_CLEANUP(MemFreeHost, gpu->staging);
+    if (gpu->staged)
+        CM_CU_CLEANUP(EventDestroy, gpu->staged);
+    release_module(gpu->module);
     free(device);
 }
 
