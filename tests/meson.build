@@ -14,6 +14,7 @@ element_tests = files(
   'elements/input.c',
   'elements/main.c',
   'elements/mix.c',
+  'elements/model.c',
   'elements/mog2.c',
   'elements/pipelines.c',
   'elements/resources.c',

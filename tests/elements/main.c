@@ -104,6 +104,7 @@ int main(int argc, char **argv)
     add_flow_tests();
     add_scale_tests();
     add_mog2_tests();
+    add_model_tests();
     add_event_tests();
     add_input_tests();
     add_downstream_tests();

@@ -113,8 +113,75 @@ static void test_mask_is_never_limited_range(void)
     rig_assert_error(rig, "Downstream accepts no output");
 }
 
+#define SCENE_WIDTH 320
+#define SCENE_HEIGHT 240
+#define SCENE_AT(x, y) ((y) * SCENE_WIDTH + (x))
+
+static GBytes *mask_of_scene(Rig *rig, gboolean busy)
+{
+    guint8 *picture = g_malloc((gsize)SCENE_WIDTH * SCENE_HEIGHT);
+    memset(picture, 100, (gsize)SCENE_WIDTH * SCENE_HEIGHT);
+    for (int y = 40; busy && y < 100; y++) {
+        memset(&picture[SCENE_AT(40, y)], 220, 60); /* an object */
+        memset(&picture[SCENE_AT(200, y)], 80, 60); /* a shadow */
+    }
+    if (busy) {
+        picture[SCENE_AT(70, 70)] = 100;   /* a hole */
+        picture[SCENE_AT(160, 200)] = 220; /* a speck */
+    }
+    g_autoptr(GstBuffer) mask = gst_harness_push_and_pull(
+        rig->harness, gst_buffer_new_wrapped(picture, (gsize)SCENE_WIDTH * SCENE_HEIGHT));
+    return picture_of(mask);
+}
+
+/* It is switched on and off while playing, which leaves the model as it is. */
+static void test_cleanup(void)
+{
+    g_autoptr(Rig) rig = rig_new("cudamog2 learning-rate=0.001");
+    rig_set_input(rig, "GRAY8", SCENE_WIDTH, SCENE_HEIGHT);
+    for (int i = 0; i < 5; i++)
+        g_bytes_unref(mask_of_scene(rig, FALSE));
+
+    for (int round = 0; round < 3; round++) {
+        const gboolean clean = round == 1;
+        if (round > 0)
+            g_object_set(rig->element, "cleanup", clean, NULL);
+        g_autoptr(GBytes) mask = mask_of_scene(rig, TRUE);
+        const guint8 *label = g_bytes_get_data(mask, NULL);
+        g_assert_cmpint(label[SCENE_AT(50, 50)], ==, 255);
+        g_assert_cmpint(label[SCENE_AT(70, 70)], ==, clean ? 255 : 0);
+        g_assert_cmpint(label[SCENE_AT(160, 200)], ==, clean ? 0 : 255);
+        g_assert_cmpint(label[SCENE_AT(230, 70)], ==, clean ? 0 : 127);
+        for (int i = 0; clean && i < SCENE_WIDTH * SCENE_HEIGHT; i++)
+            g_assert_true(label[i] == 0 || label[i] == 255);
+    }
+}
+
+static void test_cleanup_equals_the_plain_run(void)
+{
+    static const char *const outputs[][2] = {{"mask", "video/x-raw,format=GRAY8"},
+                                             {"mask", "video/x-raw,format=NV12"},
+                                             {"foreground", "video/x-raw"}};
+    for (gsize i = 0; i < G_N_ELEMENTS(outputs); i++) {
+        g_autoptr(Rig) rig =
+            rig_new("cudamog2 cleanup=true output=%s queue-depth=32", outputs[i][0]);
+        g_autoptr(Rig) plain =
+            rig_new("cudamog2 cleanup=true output=%s queue-depth=1 backend=cpu", outputs[i][0]);
+        Rig *const both[] = {rig, plain};
+        for (int r = 0; r < 2; r++) {
+            gst_harness_set_sink_caps_str(both[r]->harness, outputs[i][1]);
+            rig_set_input(both[r], "NV12", 161, 119);
+            rig_push(both[r], 0, 40);
+        }
+        rig_assert_same(rig, plain, 40);
+    }
+}
+
 void add_mog2_tests(void)
 {
+    add_test("/mog2/cleanup", NEEDS_NOTHING, test_cleanup);
+    add_test("/mog2/cleanup-equals-the-plain-run", NEEDS_NOTHING,
+             test_cleanup_equals_the_plain_run);
     add_test("/mog2/what-restarts-the-model", NEEDS_NOTHING, test_what_restarts_the_model);
     add_test("/mog2/changes-land-on-the-next-frame", NEEDS_NOTHING,
              test_changes_land_on_the_next_frame);

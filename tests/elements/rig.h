@@ -106,6 +106,7 @@ void assert_same_picture(GstBuffer *got, GstBuffer *expected);
 void add_flow_tests(void);
 void add_scale_tests(void);
 void add_mog2_tests(void);
+void add_model_tests(void);
 void add_cuda_tests(void);
 void add_event_tests(void);
 void add_input_tests(void);

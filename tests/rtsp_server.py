@@ -1,0 +1,103 @@
+"""A camera for tests: rtsp_server.py PORT H264_FILE [USER:PASSWORD]
+
+It plays a bare H.264 stream in a loop, at 25 frames a second, over RTSP's own TCP connection. It
+listens on the loopback address alone, and prints its port. Each frame has to be one slice."""
+
+import base64
+import contextlib
+import itertools
+import re
+import socketserver
+import struct
+import sys
+import threading
+import time
+from pathlib import Path
+
+PAYLOAD = 1400
+# The sound is never sent: a client that sets it up gets an error.
+SDP = (
+    "v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=test\r\nc=IN IP4 127.0.0.1\r\nt=0 0\r\n"
+    "m=audio 0 RTP/AVP 0\r\na=control:sound\r\n"
+    "m=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\na=fmtp:96 packetization-mode=1\r\n"
+    "a=control:video\r\n"
+)
+
+
+def payloads(unit):
+    if len(unit) <= PAYLOAD:
+        return [unit]
+    starts = range(1, len(unit), PAYLOAD)
+    return [
+        bytes([unit[0] & 0xE0 | 28, (at == 1) << 7 | (at == starts[-1]) << 6 | unit[0] & 31])
+        + unit[at : at + PAYLOAD]
+        for at in starts
+    ]
+
+
+class Connection(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.lock = threading.Lock()
+        self.channel = 0
+        with contextlib.suppress(OSError):
+            while first := self.rfile.read(1):
+                if first == b"$":
+                    self.rfile.read(struct.unpack(">BH", self.rfile.read(3))[1])
+                    continue
+                method, address, _ = (first + self.rfile.readline()).decode().split()
+                lines = itertools.takewhile(bytes.strip, iter(self.rfile.readline, b""))
+                self.answer(method, address, dict(s.decode().strip().split(": ", 1) for s in lines))
+
+    def answer(self, method, address, request):
+        status, headers, body = "200 OK", {"CSeq": request["CSeq"]}, ""
+        if self.server.login and request.get("Authorization") != f"Basic {self.server.login}":
+            status = "401 Unauthorized"
+            headers["WWW-Authenticate"] = 'Basic realm="test"'
+        elif "missing" in address or address.endswith("sound"):
+            status = "404 Not Found"
+        elif method == "OPTIONS":
+            headers["Public"] = "OPTIONS, DESCRIBE, SETUP, PLAY, TEARDOWN"
+        elif method == "DESCRIBE":
+            headers["Content-Type"], body = "application/sdp", SDP
+        elif method == "SETUP":
+            headers |= {"Session": "1", "Transport": request["Transport"]}
+            self.channel = int(re.search(r"interleaved=(\d+)", request["Transport"])[1])
+        headers["Content-Length"] = len(body)
+        fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.send(f"RTSP/1.0 {status}\r\n{fields}\r\n{body}".encode())
+        if method == "PLAY" and status == "200 OK":
+            threading.Thread(target=self.play, daemon=True).start()
+
+    def send(self, data):
+        with self.lock:
+            self.request.sendall(data)
+
+    def play(self):
+        sequence, frame = itertools.count(), 0
+        with contextlib.suppress(OSError):
+            for unit in itertools.cycle(self.server.units):
+                is_picture, parts = unit[0] & 31 in (1, 5), payloads(unit)
+                for index, part in enumerate(parts, 1):
+                    kind = (is_picture and index == len(parts)) << 7 | 96
+                    packet = struct.pack(
+                        ">BBHII", 128, kind, next(sequence) % 65536, frame * 3600, 1
+                    )
+                    self.send(
+                        struct.pack(">cBH", b"$", self.channel, 12 + len(part)) + packet + part
+                    )
+                if is_picture:
+                    frame += 1
+                    time.sleep(0.04)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+
+
+if __name__ == "__main__":
+    port, video, *login = sys.argv[1:]
+    server = Server(("127.0.0.1", int(port)), Connection)
+    server.units = [unit.rstrip(b"\0") for unit in Path(video).read_bytes().split(b"\0\0\1")[1:]]
+    server.login = base64.b64encode("".join(login).encode()).decode()
+    print(server.server_address[1], flush=True)
+    server.serve_forever()

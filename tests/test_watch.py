@@ -1,0 +1,346 @@
+"""pipelines/watch, on files and on cameras of its own on the loopback interface."""
+
+import contextlib
+import json
+import os
+import queue
+import re
+import signal
+import struct
+import subprocess
+import sys
+import threading
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import BUILD, NO_GPU, ROOT, launch, need_elements, need_gpu, run, standin_env
+
+WATCH = BUILD / "pipelines/watch"
+STRICT = {"G_DEBUG": "fatal-criticals"}
+H264 = "video/x-raw,format=I420 ! x264enc speed-preset=ultrafast threads=1 key-int-max=25"
+WHOLE_RUN = ["camera-start", "motion-start", "motion-stop", "camera-end"]
+PATIENCE = 90
+SECRET = "hunter2"
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
+
+@pytest.fixture(scope="module")
+def encode(tmp_path_factory):
+    """Writes three seconds in which a square crosses the left half from the second on."""
+    frames = np.full((75, 240, 320), 90, np.uint8)
+    for t in range(25, 75):
+        frames[t, 100:140, 2 * t - 40 : 2 * t] = 230
+    raw = tmp_path_factory.mktemp("scene") / "raw"
+    frames.tofile(raw)
+
+    def write(path, encoding=f"{H264} ! mp4mux", rest=""):
+        need_elements("avdec_h264", *re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
+        launch(
+            f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
+            f"videoconvert ! {encoding} ! filesink location={path} {rest}"
+        )
+        return Path(path)
+
+    return write
+
+
+@pytest.fixture
+def clip(encode):
+    return encode("clip.mp4")
+
+
+def watch(*arguments, status=0, env=None):
+    result = run(WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
+    assert result.returncode == status, result.stderr
+    assert SECRET not in result.stdout + result.stderr
+    result.events = [json.loads(line) for line in result.stdout.splitlines()]
+    return result
+
+
+def names(events, camera):
+    return [event["event"] for event in events if event["camera"] == str(camera)]
+
+
+def frames_seen(model):
+    return struct.unpack_from("<Q", Path(model).read_bytes(), 32)[0]
+
+
+@contextlib.contextmanager
+def started(*command):
+    with subprocess.Popen(
+        [str(word) for word in command],
+        env={**os.environ, **STRICT},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def camera(encode):
+    """Starts a camera, which has `port` and `address`."""
+    need_elements("rtspsrc", "rtph264depay")
+    video = encode("camera.h264", f"{H264} ! video/x-h264,stream-format=byte-stream")
+    with contextlib.ExitStack() as stack:
+
+        def start(port=0, login=""):
+            command = [sys.executable, ROOT / "tests/rtsp_server.py", port, video, login]
+            server = stack.enter_context(started(*command))
+            server.port = int(server.stdout.readline())
+            server.address = f"rtsp://127.0.0.1:{server.port}/live"
+            return server
+
+        yield start
+
+
+class Watching:
+    def __init__(self, process):
+        self.process, self.events, self.lines = process, [], queue.Queue()
+        self.reader = threading.Thread(target=lambda: list(map(self.lines.put, process.stdout)))
+        self.reader.start()
+
+    def until(self, camera, *expected):
+        """Waits until the camera's events so far are these."""
+        while len(names(self.events, camera)) < len(expected):
+            self.events.append(json.loads(self.lines.get(timeout=PATIENCE)))
+        assert names(self.events, camera)[: len(expected)] == list(expected), self.events
+
+    def stop(self, number=signal.SIGTERM, status=0):
+        self.process.send_signal(number)
+        assert self.process.wait(PATIENCE) == status
+        self.reader.join()
+        self.events += map(json.loads, self.lines.queue)
+        assert SECRET not in str(self.events) + self.process.stderr.read()
+
+
+@contextlib.contextmanager
+def watching(*arguments):
+    with started(WATCH, "--hold-time=1000", *arguments) as process:
+        yield Watching(process)
+
+
+def with_login(address, login):
+    return address.replace("//", f"//{login}@")
+
+
+def test_the_events_of_a_file(clip, backend):
+    events = watch(f"--backend={backend}", "--zones=left:0,0/0.5,1", clip).events
+    assert names(events, clip) == WHOLE_RUN
+    start, motion, stop, _ = events
+    assert (start["width"], start["height"], start["backend"]) == (320, 240, backend)
+    assert 1.15 <= motion["stream-time"] <= 1.35
+    assert motion["zones"] == ["left"]
+    ((x, y, width, height),) = motion["boxes"]
+    assert 8 <= x < x + width <= 70
+    assert (y, height) == pytest.approx((100, 40), abs=4)
+    assert 0 < motion["score"] < 0.1
+    assert stop["duration"] == pytest.approx(stop["stream-time"] - motion["stream-time"], abs=0.002)
+    assert datetime.fromisoformat(stop["time"]).utcoffset().total_seconds() == 0
+
+
+def test_frames_stay_on_the_gpu(clip):
+    need_gpu()
+    need_elements("nvh264dec")
+    start = watch(clip).events[0]
+    assert (start["decoder"], start["memory"], start["backend"]) == ("nvh264dec", "cuda", "cuda")
+
+
+@pytest.mark.parametrize("driver", ["standin", "gpu"])
+def test_all_sources_share_one_context(clip, driver):
+    if driver == "gpu":
+        need_gpu()
+    env = {"GST_DEBUG": "GST_CONTEXT:4", **(standin_env() if driver == "standin" else {})}
+    result = watch("--backend=cuda", *[clip] * 6, env=env)
+    assert result.stderr.count("posting have context") == 1
+    for name in [clip, *(f"{clip}#{n}" for n in range(2, 7))]:
+        assert names(result.events, name) == WHOLE_RUN
+
+
+def test_one_warning_without_a_gpu(clip):
+    result = watch(clip, clip, env=NO_GPU)
+    assert result.stderr.count("Running on the CPU") == 1
+    assert result.events[0]["backend"] == "cpu"
+
+
+def test_kinds_of_file(encode):
+    need_elements("audiotestsrc")
+    others = "audiotestsrc num-buffers=30 ! mux. videotestsrc num-buffers=20 ! jpegenc ! mux."
+    files = [
+        encode("bare", f"{H264} ! video/x-h264,stream-format=byte-stream"),
+        encode("packed", "video/x-raw,format=YUY2 ! matroskamux"),
+        encode("mjpeg", "jpegenc ! avimux"),
+        encode("tracks", f"{H264} ! matroskamux name=mux", others),
+        encode("plain").rename('a="b" \\ \t é#?%20.mp4'),
+    ]
+    events = watch(*files, env={"LC_ALL": "C"}).events
+    assert [names(events, file) for file in files] == [WHOLE_RUN] * len(files)
+
+
+def test_settings_for_one_source(clip):
+    Path("list").write_text(f"# A comment\n\n{clip} 'name=the rest' ignore-zones=a:0,0/0.5,1\r\n")
+    events = watch(
+        "--min-duration", "100", "--list=list", clip, clip, "name=quick", "min-duration=0"
+    ).events
+    assert names(events, "quick") == WHOLE_RUN
+    assert names(events, clip) == names(events, "the rest") == ["camera-start", "camera-end"]
+
+
+def test_a_line_for_each_frame(clip):
+    assert names(watch("--frame-messages", clip).events, clip).count("motion-frame") == 75
+
+
+def test_bad_files_do_not_stop_a_good_one(clip):
+    need_elements("audiotestsrc", "wavenc")
+    Path("empty").touch()
+    Path("folder").mkdir()
+    Path("text").write_text("Some notes.\n" * 50)
+    Path("short").write_bytes(clip.read_bytes()[:900])
+    launch("audiotestsrc num-buffers=9 ! wavenc ! filesink location=sound")
+    bad = ["missing", "empty", "folder", "text", "short", "sound"]
+    result = watch(*bad, clip, status=1)
+    assert names(result.events, clip) == WHOLE_RUN
+    for name in bad:
+        assert names(result.events, name) == ["camera-error"]
+        assert result.stderr.count(f"watch: {name}: ") == 1
+
+
+def test_models_are_kept_and_a_damaged_one_is_reported(clip):
+    command = ["--models=kept", clip, "name=a/b", clip, "model-location=own"]
+    for frames in (75, 150):
+        watch(*command)
+        assert frames_seen("kept/a%2Fb.model") == frames_seen("own") == frames
+    Path("own").write_bytes(b"CMMODEL\n")
+    events = watch(*command, status=1).events
+    (error,) = [event for event in events if event["camera"] == str(clip)]
+    assert "cut off" in error["message"]
+    assert Path("own").read_bytes() == b"CMMODEL\n"
+    assert frames_seen("kept/a%2Fb.model") == 225
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], "at least one"),
+        (["--colour", "a"], "--colour"),
+        (["--sensitivity=2", "a"], "sensitivity has to be a number from 0 to 1"),
+        (["--sensitivity=nan", "a"], "sensitivity has to be"),
+        (["--history=1.5", "a"], "a whole number"),
+        (["--backend=gpu", "a"], "auto|cuda|cpu"),
+        (["--zones=door:0,0", "a"], "door"),
+        (["a", "b", "zones=door:0,0"], "b: "),
+        (["a", "draw=true"], "no setting named draw"),
+        (["name=a", "a"], "has to follow a source"),
+        (["a", "name="], "name is empty"),
+        (["a", "name=x", "b", "name=x"], "two sources have the name x"),
+        (["a", "model-location=m", "b", "model-location=./m"], "two sources have the model"),
+        (["--timeout=0", "a"], "--timeout"),
+        (["--list=missing"], "missing"),
+        (["--list=list"], "list, line 2: a quote"),
+        (["--models=list/below", "a"], "cannot make the folder"),
+        ([f"--source=rtsp://me:{SECRET}@127.0.0.1/"], "--source"),
+        (["a", f"rstp://me:{SECRET}@127.0.0.1/"], "source 2: it is neither"),
+        ([f"me:{SECRET}@127.0.0.1/live"], "it is neither"),
+        ([f"rtsp://me:{SECRET}/x@127.0.0.1/"], "%2F"),
+        ([f"rtsp://me:{SECRET}"], "write it like"),
+    ],
+)
+def test_mistakes_in_the_command(arguments, words):
+    Path("list").write_text(f"a\n'me:{SECRET}\n")
+    result = watch(*arguments, status=2)
+    assert result.stdout == ""
+    (message,) = re.findall("^watch: .*", result.stderr, re.MULTILINE)
+    assert words in message
+
+
+def test_help():
+    script = ROOT / "pipelines/watch" if (BUILD / "build.ninja").exists() else WATCH
+    text = run(script, "--help").stdout
+    assert re.search(r"--sensitivity=NUMBER .*\(0\.5\)", text)
+    assert all(word in text for word in ("--zones=", "--var-threshold=", "--list", "exit status"))
+
+
+def test_a_camera_that_is_killed_and_comes_back(camera):
+    login = f"me:{SECRET}@/:"
+    first, second = camera(login=login), camera()
+    address = with_login(first.address, f"me:{SECRET}@%2F:")
+    with watching("--models=.", address, "name=first", second.address) as session:
+        session.until("first", "camera-start", "motion-start")
+        first.kill()
+        lost = ["camera-start", "motion-start", "motion-stop", "camera-lost"]
+        session.until("first", *lost)
+        learned = frames_seen("first.model")
+        # The first try finds nobody listening, which is a new reason.
+        session.until("first", *lost, "camera-lost")
+        camera(first.port, login)
+        session.until("first", *lost, "camera-lost", "camera-start", "motion-start")
+        session.until(second.address, "camera-start", "motion-start")
+        session.stop()
+    assert names(session.events, "first")[-2:] == ["motion-stop", "camera-end"]
+    assert names(session.events, second.address) == WHOLE_RUN
+    assert frames_seen("first.model") > learned + 25
+
+
+def test_a_camera_that_stalls(camera):
+    server = camera()
+    with watching("--timeout=5", "--min-duration=1000", server.address) as session:
+        session.until(server.address, "camera-start")
+        server.send_signal(signal.SIGSTOP)
+        session.until(server.address, "camera-start", "camera-lost")
+        server.send_signal(signal.SIGCONT)
+        session.until(server.address, "camera-start", "camera-lost", "camera-start")
+        server.send_signal(signal.SIGSTOP)
+        session.stop()
+    assert "timeout" in session.events[1]["message"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_closes_the_event_and_saves_the_model(camera, number):
+    address = camera().address
+    # Under nohup, the program would inherit that SIGHUP is ignored.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    with watching(address, "model-location=model") as session:
+        signal.signal(signal.SIGHUP, before)
+        session.until(address, "camera-start", "motion-start")
+        session.stop(number)
+    assert names(session.events, address) == WHOLE_RUN
+    assert frames_seen("model") > 25
+
+
+def test_a_model_that_cannot_be_saved_is_a_failure(camera):
+    address = camera().address
+    with watching("--models=kept", "--min-duration=1000", address) as session:
+        session.until(address, "camera-start")
+        Path("kept").rmdir()
+        session.stop(status=1)
+    assert "cannot be saved" in session.events[-1]["message"]
+
+
+def test_a_reader_that_goes_away(camera):
+    with started(WATCH, "--frame-messages", camera().address, "model-location=model") as process:
+        assert any("motion-frame" in line for line in process.stdout)
+        process.stdout.close()
+        assert process.wait(PATIENCE) == 1
+        assert process.stderr.read().count("cannot write the events") == 1
+    assert frames_seen("model") > 0
+
+
+def test_a_wrong_password_is_not_tried_again(camera):
+    address = camera(login="me:right").address
+    (event,) = watch(with_login(address, f"me:{SECRET}"), status=1).events
+    assert (event["camera"], event["event"]) == (address, "camera-error")
+    assert "password" in event["message"]
+
+
+def test_retries_run_out(camera):
+    address = f"{camera().address}/missing?user=me&password="
+    events = watch("--retries=2", f"{address}{SECRET}&channel=1", status=1).events
+    assert names(events, f"{address}***&channel=1") == ["camera-lost", "camera-error"]
+    assert "404" in events[-1]["message"]
