@@ -17,6 +17,7 @@ element_tests = files(
   'elements/input.c',
   'elements/main.c',
   'elements/mix.c',
+  'elements/model.c',
   'elements/mog2.c',
   'elements/motion_events.c',
   'elements/pipelines.c',

@@ -112,6 +112,7 @@ int main(int argc, char **argv)
     add_flow_tests();
     add_scale_tests();
     add_mog2_tests();
+    add_model_tests();
     add_detect_tests();
     add_motion_event_tests();
     add_forwarding_tests();

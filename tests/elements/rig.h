@@ -128,6 +128,7 @@ void pipeline_free(GstElement *pipeline);
 void add_flow_tests(void);
 void add_scale_tests(void);
 void add_mog2_tests(void);
+void add_model_tests(void);
 void add_detect_tests(void);
 void add_motion_event_tests(void);
 void add_forwarding_tests(void);
