@@ -14,8 +14,9 @@
 #include "mog2settings.h"
 #include "motionevents.h"
 
-/* Each frame in flight keeps a whole frame of the decoder's, and those outweigh the model. */
-#define DEFAULT_QUEUE_DEPTH 4
+/* Each frame in flight keeps a whole frame of the decoder's, and a few of those outweigh the model.
+ */
+#define DEFAULT_QUEUE_DEPTH 3
 
 #define LONGEST_TIME (24.0 * 60 * 60)
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import ROOT, run
+from tuning_pictures import write_pictures
 
 PAGE = (ROOT / "docs/elements.md").read_text()
 
@@ -22,3 +23,9 @@ def test_every_property_is_described(element):
     names = set(re.findall(r"^  ([a-z-]+) *: ", listing, re.MULTILINE)) - {"name", "parent"}
     assert len(names) > 10
     assert not [name for name in names if f"`{name}`" not in PAGE]
+
+
+def test_the_tuning_pictures_can_be_made(tmp_path):
+    write_pictures(tmp_path)
+    shown = re.findall(r"\]\((\S+\.jpg)\)", (ROOT / "docs/tuning.md").read_text())
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(shown)

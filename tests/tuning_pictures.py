@@ -13,8 +13,8 @@ CAPTION_HEIGHT = 22
 
 # Each picture has a panel for each setting. The caption is the setting, or what follows a #.
 PICTURES = {
-    "sensitivity": ["sensitivity=0.1", "sensitivity=0.5", "sensitivity=0.9"],
-    "min-area": ["min-area=0.0002", "min-area=0.001", "min-area=0.02"],
+    "sensitivity": ["sensitivity=0.2", "sensitivity=0.5", "sensitivity=0.8"],
+    "min-area": ["min-area=0.0004", "min-area=0.002", "min-area=0.012"],
     "zones": [
         "#no zones",
         "ignore-zones=clock:0.78,0/1,0.17#ignore-zones=clock:...",
@@ -29,7 +29,7 @@ def person(frame: np.ndarray, x: int, y: int, color: tuple[int, int, int]) -> No
 
 
 def yard(index: int) -> np.ndarray:
-    """A walker, a figure that is nearly the wall's colour, a cat, a moth and a camera's clock."""
+    """A walker, two figures of nearly the wall's colour, a cat, a moth and a camera's clock."""
     frame = np.full((HEIGHT, WIDTH, 3), (130, 140, 150), np.uint8)
     frame[115:] = (80, 125, 90)
     cv2.fillPoly(frame, [np.array([(48, 180), (88, 115), (136, 115), (160, 180)])], (150, 160, 160))
@@ -40,9 +40,10 @@ def yard(index: int) -> np.ndarray:
     cv2.putText(frame, clock, (258, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 2)
     if step:
         person(frame, 40 + 5 * step, 98, (140, 50, 30))
-        person(frame, 270 - 5 * step, 48, (141, 151, 161))
+        person(frame, 270 - 4 * step, 48, (141, 151, 161))
+        person(frame, 215 - 4 * step, 40, (137, 147, 157))
         cv2.ellipse(frame, (190 + 6 * step, 155), (13, 7), 0, 0, 360, (20, 20, 25), -1)
-        cv2.circle(frame, (20 + 3 * step, 20 + step), 3, (250, 250, 250), -1)
+        cv2.circle(frame, (20 + 3 * step, 20 + step), 4, (250, 250, 250), -1)
     noise = np.random.default_rng(index).normal(0, 1.5, frame.shape)
     return np.clip(np.rint(frame + noise), 0, 255).astype(np.uint8)
 

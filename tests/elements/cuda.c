@@ -246,16 +246,16 @@ static void test_waiting_frames_share_a_launch(const Subject *subject)
     g_autoptr(Rig) rig = rig_for(subject, 16);
     rig_set_input(rig, "GRAY8", 16, 16);
     const gulong block = rig_block(rig);
-const long start = standin_driver->count(STANDIN_LAUNCHES);
-rig_push(rig, 0, 1);
+    const long start = standin_driver->count(STANDIN_LAUNCHES);
+    rig_push(rig, 0, 1);
     while (!gst_pad_is_blocking(rig->harness->sinkpad))
         g_usleep(100);
     const long before = standin_driver->count(STANDIN_LAUNCHES);
-    rig_push(rig, 1, 15);
+    rig_push(rig, 1, subject->detects ? 8 : 15);
     gst_pad_remove_probe(rig->harness->sinkpad, block);
     rig_drain(rig);
     g_assert_cmpint(standin_driver->count(STANDIN_LAUNCHES) - before, ==, before - start);
-g_assert_true(subject->detects || before - start == 1);
+    g_assert_true(subject->detects || before - start == 1);
 }
 
 /* Only the first element uploads and only the last downloads, and grey stays grey between them. */

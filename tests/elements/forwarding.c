@@ -180,20 +180,22 @@ static void test_frames_stay_on_the_gpu(void)
     }
 }
 
-/* With every place in the queue used, and the frames uploaded into memory of the element's. */
+/* With every place in the queue used, and the frames uploaded into memory of the element's. A
+ * decoder would make one more frame for the time of a push. */
 static void test_memory_of_a_camera(void)
 {
+    g_autoptr(Rig) loads_the_kernels = detector_on(&(Scene){0}, 64, 48, "analysis-width=32");
     g_autoptr(Rig) rig = rig_new("cudamotiondetect");
     guint depth = 0;
     g_object_get(rig->element, "queue-depth", &depth, NULL);
-    g_assert_cmpuint(depth, ==, 4);
+    g_assert_cmpuint(depth, ==, 3);
     const gint64 before = gpu_bytes_used();
     rig_set_input(rig, "NV12", 1920, 1080);
     rig_fill_queue(rig, (int)depth);
     const gint64 used = gpu_bytes_used() - before;
     g_test_message("%ld bytes; %lu by stats", used, stat_of(rig->element, "gpu-memory"));
     g_assert_cmpint(used, >, depth * (gint64)rig->info.size);
-    g_assert_cmpint(used, <=, 40000000);
+    g_assert_cmpint(used + (gint64)rig->info.size, <=, 40000000);
 }
 
 void add_forwarding_tests(void)

@@ -11,8 +11,10 @@ gboolean test_on_cuda;
 const Standin *standin_driver;
 static gboolean one_context;
 
-/* With these, the square of rig_frame() stays foreground, a zone is drawn, and being in an event does not depend on earlier frames. */
-#define DETECTOR_SETTINGS "learning-rate=0.002 min-duration=0 hold-time=0 ignore-zones=corner:0.9,0.9/1,1"
+/* With these, the square of rig_frame() stays foreground, a zone is drawn, and being in an event
+ * does not depend on earlier frames. */
+#define DETECTOR_SETTINGS                                                                          \
+    "learning-rate=0.002 min-duration=0 hold-time=0 ignore-zones=corner:0.9,0.9/1,1"
 
 /* A new element joins the shared suite with a row here. */
 static const Subject subjects[] = {

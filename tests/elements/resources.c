@@ -183,9 +183,11 @@ static void test_gpu_memory_formula(const Subject *subject)
     const gint64 mixtures = subject->detects ? 3 : 5, channels = 3;
     const gint64 pixels = subject->detects ? 640L * (height * 640 / width) : (gint64)width * height;
     const gint64 model = subject->has_model ? (4 * mixtures * (channels + 2) + 1) * pixels : 0;
-    const gint64 scaler_tables = subject->has_model ? 0 : 64 * KIB + 160L * (out.width + out.height);
+    const gint64 scaler_tables =
+        subject->has_model ? 0 : 64 * KIB + 160L * (out.width + out.height);
     const gint64 tables = subject->detects ? DETECTOR_WORK : scaler_tables;
-    const gint64 formula = model + depth * (gint64)(rig->info.size + (subject->forwards ? 0 : out.size));
+    const gint64 formula =
+        model + depth * (gint64)(rig->info.size + (subject->forwards ? 0 : out.size));
     g_test_message("GPU memory: %ld bytes used, %ld by the formula", used, formula);
     g_assert_cmpint(used, >=, formula - 2 * GPU_PAGE);
     g_assert_cmpint(used, <=, formula + tables + (2 * depth + 2) * GPU_PAGE);
