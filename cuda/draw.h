@@ -11,7 +11,6 @@
 #define CM_DRAW_BLOCK_X 32
 #define CM_DRAW_BLOCK_Y 8
 
-/* Later ones cover earlier ones. */
 enum {
     CM_INK_WATCHED,
     CM_INK_IGNORED,
@@ -61,6 +60,24 @@ CM_INLINE int cm_draw_column(const CmDrawArgs *args, const CmDrawPlane *plane, i
                           args->width, args->analysis_width);
 }
 
+/* The bytes of a chunk, and the columns of the analysis that they lie in. */
+typedef struct {
+    const CmDrawPlane *plane;
+    uint8_t *dst;
+    int first, count;
+    int left, right;
+} CmDrawSpan;
+
+CM_INLINE void cm_draw_paint(const CmDrawArgs *args, const CmDrawSpan *span, const uint32_t *line,
+                             int ink)
+{
+    if (!cm_span_has_bit(line, span->left, span->right))
+        return;
+    for (int i = 0; i < span->count; i++)
+        if (cm_bit_at(line, cm_draw_column(args, span->plane, span->first + i)))
+            span->dst[i] = span->plane->ink[ink][(span->first + i) % span->plane->step];
+}
+
 /* The chunk from byte `first` of row `y` of plane `p`. */
 CM_INLINE void cm_draw_chunk(const CmDrawArgs *args, int f, int p, int first, int y)
 {
@@ -83,13 +100,13 @@ CM_INLINE void cm_draw_chunk(const CmDrawArgs *args, int f, int p, int first, in
     const size_t row =
         (size_t)cm_to_analysis(y << plane->y_shift, args->height, args->analysis_height) *
         cm_row_words(args->analysis_width);
-    const uint32_t *lines[CM_INKS] = {args->watched_outline + row, args->ignored_outline + row,
-                                      args->box_outline[f] + row};
-    const int left = cm_draw_column(args, plane, first);
-    const int right = cm_draw_column(args, plane, first + count - 1);
-    for (int ink = 0; ink < CM_INKS; ink++)
-        if (cm_span_has_bit(lines[ink], left, right))
-            for (int i = 0; i < count; i++)
-                if (cm_bit_at(lines[ink], cm_draw_column(args, plane, first + i)))
-                    dst[i] = plane->ink[ink][(first + i) % plane->step];
+    const CmDrawSpan span = {plane,
+                             dst,
+                             first,
+                             count,
+                             cm_draw_column(args, plane, first),
+                             cm_draw_column(args, plane, first + count - 1)};
+    cm_draw_paint(args, &span, args->watched_outline + row, CM_INK_WATCHED);
+    cm_draw_paint(args, &span, args->ignored_outline + row, CM_INK_IGNORED);
+    cm_draw_paint(args, &span, args->box_outline[f] + row, CM_INK_BOX);
 }

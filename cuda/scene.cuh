@@ -5,7 +5,7 @@
 
 #include "scene.h"
 
-extern "C" __global__ void __launch_bounds__(CM_SCENE_THREADS, 2)
+extern "C" __global__ void __launch_bounds__(CM_SCENE_THREADS)
     judge_scene(const __grid_constant__ CmSceneArgs args)
 {
     constexpr int each = CM_SCENE_PROBES / CM_SCENE_THREADS;

@@ -26,11 +26,15 @@ if have_cuda
   element_tests += files('elements/cuda.c')
 
   fixture_dep = declare_dependency(
-    sources: 'kernels/fixture.c',
+    sources: ['kernels/fixture.c', 'kernels/patterns.c'],
     include_directories: 'kernels',
     dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
   )
-  check_kernels = executable('check-kernels', 'kernels/check_kernels.c', dependencies: fixture_dep)
+  check_kernels = executable(
+    'check-kernels',
+    ['kernels/check_detect.c', 'kernels/check_kernels.c', 'kernels/pairs.c'],
+    dependencies: fixture_dep,
+  )
   test('kernels', check_kernels, protocol: 'tap', timeout: 600)
   executable('bench-kernels', ['benchmarks/bench_kernels.c', 'benchmarks/npp_peer.c'], dependencies: fixture_dep)
 endif

@@ -8,12 +8,17 @@
  *   npp:FORMAT:WxH:WxH:METHOD                    FORMAT is BGR or RGBA64_LE
  *   mog2:FORMAT:WxH:FILE:WxH:FRAMES_PER_LAUNCH   FILE has raw frames, which are scaled first
  *   mog2-worst:FORMAT:WxH:FRAMES_PER_LAUNCH
+ *   mog2-cleanup:...                             as mog2, with the clean-up
+ *   detect:FORMAT:WxH:FILE:WxH:FRAMES_PER_CALL   as mog2; one camera, so its time is a latency
+ *   detect-draw:...                              as detect, with drawing
+ *   detect-worst:PATTERN:WxH:FRAMES_PER_CALL     noise, checkerboard, dots, spiral or comb, in grey
  *
  * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
+#include "detect.h"
 #include "fixture.h"
-#include "mog2.h"
 #include "npp_peer.h"
-#include "scale.h"
+#include "patterns.h"
+#include "scene.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -197,12 +202,13 @@ static size_t bench_scale(char **field)
 }
 
 /* The mean time a frame for `count` frames of `src`, from a new model each time. */
-static size_t time_mog2(const Ring *src, int count, int per_launch, double learning_rate)
+static size_t time_mog2(const Ring *src, int count, int per_launch, bool cleanup)
 {
     const CmLayout out = layout_of("GRAY8", src->layout.width, src->layout.height);
     Ring dst = ring_new(out, rotation_count(&out) + CM_MAX_BATCH);
     CmMog2Settings settings = cm_mog2_defaults;
-    settings.learning_rate = learning_rate;
+    settings.learning_rate = 0.05;
+    settings.cleanup = cleanup;
     CmMog2 mog2 = {.device = gpu.device};
     MUST(cm_mog2_configure(&mog2, &settings, &src->layout, &out, &fixture_error));
 
@@ -225,7 +231,8 @@ static size_t time_mog2(const Ring *src, int count, int per_launch, double learn
     return cm_picture_bytes(&src->layout) + cm_picture_bytes(&out);
 }
 
-static size_t bench_mog2(char **field)
+/* The frames of FORMAT:WxH:FILE, scaled to the WxH that follows. */
+static Ring load_clip(char **field)
 {
     const CmLayout stored = parse_layout(field[1], field[2]), in = parse_layout(field[1], field[4]);
     g_autoptr(GMappedFile) file = g_mapped_file_new(field[3], FALSE, NULL);
@@ -243,9 +250,16 @@ static size_t bench_mog2(char **field)
         const CmImage from = ring_image(&original, 0), to = ring_image(&src, i);
         MUST(cm_scaler_process(&scaler, &from, &to, 1, &fixture_error));
     }
-    const size_t bytes = time_mog2(&src, count, parse_int(field[5]), 0.05);
+    MUST_CU(StreamSynchronize, gpu.stream);
     cm_scaler_clear(&scaler);
     cm_block_clear(gpu.device, &original.memory);
+    return src;
+}
+
+static size_t bench_mog2(char **field, bool cleanup)
+{
+    Ring src = load_clip(field);
+    const size_t bytes = time_mog2(&src, src.count, parse_int(field[5]), cleanup);
     cm_block_clear(gpu.device, &src.memory);
     return bytes;
 }
@@ -261,9 +275,92 @@ static size_t bench_mog2_worst(char **field)
     for (int i = 0; i < src.count; i++)
         ring_write(&src, i, (uint8_t *)noise + src.frame_bytes / src.count * i);
     g_free(noise);
-    const size_t bytes = time_mog2(&src, 320, parse_int(field[3]), 0.05);
+    const size_t bytes = time_mog2(&src, 320, parse_int(field[3]), false);
     cm_block_clear(gpu.device, &src.memory);
     return bytes;
+}
+
+static void detect_frames(CmDetector *detector, const Ring *src, const Ring *dst, int first,
+                          int end, int per_call, CmMotion *motion)
+{
+    for (; first < end; first += per_call) {
+        CmImage from[CM_MAX_BATCH], to[CM_MAX_BATCH];
+        CmMotion *places[CM_MAX_BATCH];
+        const int length = cm_min(per_call, end - first);
+        for (int i = 0; i < length; i++) {
+            from[i] = ring_image(src, first + i);
+            to[i] = ring_image(dst, first + i);
+            places[i] = &motion[i];
+        }
+        MUST(cm_detect_process(detector, from, to, places, length, &fixture_error));
+    }
+}
+
+/* The mean time a frame for the frames of `src` after the warm-up. Frees `src`. */
+static size_t time_detect(Ring *src, const CmDetectSettings *settings, int per_call)
+{
+    if (src->count <= CM_SCENE_WARM_UP || per_call < 1 || per_call > CM_MAX_BATCH)
+        g_error("needs over %d frames, and 1 to %d a call", CM_SCENE_WARM_UP, CM_MAX_BATCH);
+    Ring dst = ring_new(src->layout, settings->draw ? rotation_count(&src->layout) : 1);
+    CmMotion *motion = NULL;
+    MUST_CU(MemHostAlloc, (void **)&motion, CM_MAX_BATCH * sizeof *motion, 0);
+    CmDetector detector = {.device = gpu.device};
+    MUST(cm_detect_configure(&detector, settings, &src->layout, &fixture_error));
+
+    for (int repeat = -1; repeat < repeats; repeat++) {
+        cm_detect_restart(&detector);
+        detect_frames(&detector, src, &dst, 0, CM_SCENE_WARM_UP, per_call, motion);
+        start_timing();
+        detect_frames(&detector, src, &dst, CM_SCENE_WARM_UP, src->count, per_call, motion);
+        print_sample(repeat, stop_timing() / (src->count - CM_SCENE_WARM_UP));
+    }
+    cm_detect_clear(&detector);
+    MUST_CU(MemFreeHost, motion);
+    cm_block_clear(gpu.device, &dst.memory);
+    cm_block_clear(gpu.device, &src->memory);
+    return cm_picture_bytes(&src->layout) * (settings->draw ? 2 : 1);
+}
+
+static size_t bench_detect(char **field, bool draw)
+{
+    CmDetectSettings settings = cm_detect_defaults;
+    settings.draw = draw;
+    Ring src = load_clip(field);
+    return time_detect(&src, &settings, parse_int(field[5]));
+}
+
+/* The pattern appears after the warm-up, as fine as the clean-up lets through, and is not learned.
+ */
+static size_t bench_detect_worst(char **field)
+{
+    static const struct {
+        const char *name;
+        Pattern pattern;
+        int thickness, pitch;
+    } kinds[] = {{"noise", PATTERN_NOISE, 1, 1},
+                 {"checkerboard", PATTERN_CHECKERBOARD, 13, 26},
+                 {"dots", PATTERN_DOTS, 5, 16},
+                 {"spiral", PATTERN_SPIRAL, 2, 13},
+                 {"comb", PATTERN_COMB, 2, 13}};
+    int k = 0;
+    while (!g_str_equal(kinds[k].name, field[1]))
+        if (++k == CM_COUNT(kinds))
+            g_error("unknown pattern: %s", field[1]);
+
+    const CmLayout in = parse_layout("GRAY8", field[2]);
+    Ring src = ring_new(in, CM_SCENE_WARM_UP + LAUNCHES_PER_SAMPLE);
+    const int pitch = ring_image(&src, 0).pitch[0];
+    g_autofree uint8_t *frame = g_malloc0(src.frame_bytes);
+    for (int i = 0; i < src.count; i++) {
+        for (int at = 0; i == CM_SCENE_WARM_UP && at < pitch * in.height; at++)
+            frame[at] = 200 * pattern_at(kinds[k].pattern, at % pitch, at / pitch, in.width,
+                                         in.height, kinds[k].thickness, kinds[k].pitch);
+        ring_write(&src, i, frame);
+    }
+    CmDetectSettings settings = cm_detect_defaults;
+    settings.mog2.learning_rate = 0;
+    settings.min_area = 0;
+    return time_detect(&src, &settings, parse_int(field[3]));
 }
 
 static void run_case(const char *text)
@@ -280,7 +377,15 @@ static void run_case(const char *text)
     else if (fields == 5 && g_str_equal(field[0], "npp"))
         bytes = bench_npp(field);
     else if (fields == 6 && g_str_equal(field[0], "mog2"))
-        bytes = bench_mog2(field);
+        bytes = bench_mog2(field, false);
+    else if (fields == 6 && g_str_equal(field[0], "mog2-cleanup"))
+        bytes = bench_mog2(field, true);
+    else if (fields == 6 && g_str_equal(field[0], "detect"))
+        bytes = bench_detect(field, false);
+    else if (fields == 6 && g_str_equal(field[0], "detect-draw"))
+        bytes = bench_detect(field, true);
+    else if (fields == 4 && g_str_equal(field[0], "detect-worst"))
+        bytes = bench_detect_worst(field);
     else if (fields == 4 && g_str_equal(field[0], "mog2-worst"))
         bytes = bench_mog2_worst(field);
     else

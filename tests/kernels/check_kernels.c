@@ -2,112 +2,12 @@
 /* Each kernel against its twin, on the same random input: every byte has to agree, including the
  * padding that neither may touch. Planes end where their allocation ends, so compute-sanitizer
  * sees a read past the last row. */
-#include "fixture.h"
+#include "check_detect.h"
 #include "mog2.h"
+#include "pairs.h"
 #include "scale.h"
 
 #include <string.h>
-
-#define MAX_FRAMES 20
-
-static Gpu gpu;
-static CmDevice *cpu;
-
-typedef enum {
-    ALIGNED,
-    UNALIGNED,
-} Placement;
-
-/* The same frame in host and in device memory. */
-typedef struct {
-    CmImage host, device;
-    CmBlock block[CM_MAX_PLANES];
-    size_t lead;
-    int n_planes;
-} Pair;
-
-static void fill_random(uint8_t *bytes, size_t count)
-{
-    uint32_t state = (uint32_t)g_test_rand_int() | 1;
-    for (size_t i = 0; i < count; i++) {
-        state = state * 1664525 + 1013904223;
-        bytes[i] = (uint8_t)(state >> 24);
-    }
-}
-
-static void pair_upload(Pair *pair)
-{
-    for (int p = 0; p < pair->n_planes; p++)
-        MUST(gpu.device->ops->write(gpu.device, pair->block[p].data,
-                                    pair->host.data[p] - pair->lead, pair->block[p].size,
-                                    &fixture_error));
-}
-
-static Pair pair_new(const CmLayout *layout, Placement placement)
-{
-    Pair pair = {.lead = placement == ALIGNED ? 0 : 2, .n_planes = layout->format->n_planes};
-    for (int p = 0; p < pair.n_planes; p++) {
-        const CmPlaneSize size = cm_plane_size(layout, p);
-        const int pitch =
-            placement == ALIGNED ? (int)cm_align(size.row_bytes, 64) : size.row_bytes + 6;
-        const size_t bytes = pair.lead + (size_t)pitch * (size.height - 1) + size.row_bytes;
-        MUST(cm_block_resize(gpu.device, &pair.block[p], bytes, &fixture_error));
-        uint8_t *host = g_malloc(bytes);
-        fill_random(host, bytes);
-        pair.host.data[p] = host + pair.lead;
-        pair.device.data[p] = pair.block[p].data + pair.lead;
-        pair.host.pitch[p] = pair.device.pitch[p] = pitch;
-    }
-    pair_upload(&pair);
-    return pair;
-}
-
-static void pair_free(Pair *pair)
-{
-    for (int p = 0; p < pair->n_planes; p++) {
-        g_free(pair->host.data[p] - pair->lead);
-        cm_block_clear(gpu.device, &pair->block[p]);
-    }
-}
-
-static void pair_compare(const Pair *pair, const char *what)
-{
-    for (int p = 0; p < pair->n_planes; p++) {
-        const uint8_t *twin = pair->host.data[p] - pair->lead;
-        g_autofree uint8_t *kernel = g_malloc(pair->block[p].size);
-        gpu_read(&gpu, kernel, pair->block[p].data, pair->block[p].size);
-        for (size_t i = 0; i < pair->block[p].size; i++) {
-            if (kernel[i] != twin[i]) {
-                g_test_fail_printf("%s: plane %d, byte %zu (pitch %d): kernel %d, twin %d", what, p,
-                                   i, pair->host.pitch[p], kernel[i], twin[i]);
-                return;
-            }
-        }
-    }
-}
-
-/* Frames for one call. */
-typedef struct {
-    int count;
-    Pair pair[MAX_FRAMES];
-    CmImage host[MAX_FRAMES], device[MAX_FRAMES];
-} Frames;
-
-static void frames_init(Frames *frames, const CmLayout *layout, Placement placement, int count)
-{
-    frames->count = count;
-    for (int i = 0; i < count; i++) {
-        frames->pair[i] = pair_new(layout, placement);
-        frames->host[i] = frames->pair[i].host;
-        frames->device[i] = frames->pair[i].device;
-    }
-}
-
-static void frames_free(Frames *frames)
-{
-    for (int i = 0; i < frames->count; i++)
-        pair_free(&frames->pair[i]);
-}
 
 static void check_scale(const CmScaleSettings *settings, CmLayout in, CmLayout out,
                         Placement placement)
@@ -284,6 +184,21 @@ static void test_mog2_settings(gconstpointer unused)
     }
 }
 
+static void test_mog2_cleanup(gconstpointer unused)
+{
+    static const int sizes[][2] = {{1, 1}, {15, 3}, {16, 96}, {33, 97}, {67, 35}, {130, 200}};
+    CmMog2Settings settings = cm_mog2_defaults;
+    settings.cleanup = true;
+    settings.learning_rate = 0.01;
+    for (int s = 0; s < CM_COUNT(sizes); s++) {
+        const CmLayout in = layout_of("GRAY8", sizes[s][0], sizes[s][1]);
+        check_mog2(&settings, in, "GRAY8", ALIGNED);
+        check_mog2(&settings, in, "GRAY8 in NV12", UNALIGNED);
+    }
+    settings.output = CM_MOG2_FOREGROUND;
+    check_mog2(&settings, layout_of("NV12", 67, 35), NULL, ALIGNED);
+}
+
 static void skip(gconstpointer unused)
 {
     g_test_skip(fixture_error.text);
@@ -320,6 +235,12 @@ int main(int argc, char **argv)
     add("/mog2/background", GINT_TO_POINTER(CM_MOG2_BACKGROUND), test_mog2_formats);
     add("/mog2/foreground", GINT_TO_POINTER(CM_MOG2_FOREGROUND), test_mog2_formats);
     add("/mog2/settings", NULL, test_mog2_settings);
+    add("/mog2/cleanup", NULL, test_mog2_cleanup);
+    add("/detect/cleanup", NULL, test_cleanup);
+    add("/detect/regions", NULL, test_regions);
+    add("/detect/sizes", NULL, test_detect_sizes);
+    add("/detect/formats", NULL, test_detect_formats);
+    add("/detect/settings", NULL, test_detect_settings);
     const int status = g_test_run();
 
     if (have_gpu)
