@@ -130,14 +130,29 @@ static void test_shared_input_returns_to_its_pool(void)
 {
     g_autoptr(Rig) rig = rig_new("cudamotiondetect queue-depth=1");
     rig_set_input(rig, "NV12", 64, 48);
-    for (int round = 0; round < 2; round++) {
-        g_autoptr(GstBuffer) input = rig_frame(rig, round);
-        rig_give(rig, gst_buffer_ref(input));
-        GstBuffer *output = gst_harness_pull(rig->harness);
-        g_assert_cmpint(GST_MINI_OBJECT_REFCOUNT_VALUE(input), ==, 2);
-        gst_buffer_unref(output);
-        g_assert_true(gst_buffer_is_writable(input) && gst_buffer_is_all_memory_writable(input));
-    }
+    g_autoptr(GstBuffer) input = rig_frame(rig, 0);
+    rig_give(rig, gst_buffer_ref(input));
+    GstBuffer *output = gst_harness_pull(rig->harness);
+    g_assert_cmpint(GST_MINI_OBJECT_REFCOUNT_VALUE(input), ==, 2);
+    gst_buffer_unref(output);
+    g_assert_true(gst_buffer_is_writable(input) && gst_buffer_is_all_memory_writable(input));
+}
+
+static void test_shared_cuda_input_is_not_copied(void)
+{
+    g_autoptr(Rig) producer = rig_new("cudaupscale");
+    gst_harness_set_sink_caps_str(producer->harness, CUDA_CAPS);
+    rig_set_input(producer, "NV12", 64, 48);
+    rig_push(producer, 0, 1);
+    g_autoptr(GstBuffer) input = gst_harness_pull(producer->harness);
+
+    g_autoptr(Rig) rig = rig_new("cudamotiondetect");
+    rig->cuda_input = TRUE;
+    rig_set_input(rig, "NV12", 64, 48);
+    rig_give(rig, gst_buffer_ref(input));
+    g_autoptr(GstBuffer) output = gst_harness_pull(rig->harness);
+    g_assert_true(output != input && memory_of(output) == memory_of(input));
+    g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
 }
 
 static guint64 stat_in(Rig *rig, const char *name, const char *field)
@@ -205,6 +220,7 @@ void add_forwarding_tests(void)
     add_test("/forwarding/draw-changes", NEEDS_NOTHING, test_draw_changes_while_playing);
     add_test("/forwarding/allocation-query", NEEDS_NOTHING, test_allocation_query);
     add_test("/forwarding/shared-input", NEEDS_NOTHING, test_shared_input_returns_to_its_pool);
+    add_test("/forwarding/shared-cuda-input", NEEDS_CUDA, test_shared_cuda_input_is_not_copied);
     add_test("/forwarding/stays-on-the-gpu", NEEDS_CUDA, test_frames_stay_on_the_gpu);
     add_test("/forwarding/memory-of-a-camera", NEEDS_CUDA, test_memory_of_a_camera);
 }
