@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define MAX_SIDE 16384
+#define OPENING_SECONDS 20
 
 typedef struct {
     const char *input, *output, *backend, *encoder;
@@ -155,11 +156,17 @@ static gboolean watch(Job *job, GError **error)
     const gboolean terminal = isatty(STDERR_FILENO);
     g_autoptr(GstBus) bus = gst_element_get_bus(job->pipeline);
     gboolean ending = FALSE;
+    const gint64 deadline = g_get_monotonic_time() + OPENING_SECONDS * G_TIME_SPAN_SECOND;
     for (int tick = 0;;) {
         g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
             bus, GST_SECOND / 10, GST_MESSAGE_EOS | GST_MESSAGE_ERROR | GST_MESSAGE_WARNING);
         g_autoptr(GError) problem = NULL;
         if (!message) {
+            /* decodebin loses the error of a demuxer that fails just as it is plugged in. */
+            if (!job->chain && g_get_monotonic_time() > deadline &&
+                g_file_test(job->input, G_FILE_TEST_IS_REGULAR))
+                return fail(error, "no video can be read from %s in %d seconds", job->input,
+                            OPENING_SECONDS);
             if (job->frames > 0 && (terminal || tick++ % 20 == 0))
                 show_progress(job, terminal ? "\r" : "\n");
         } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) {

@@ -205,7 +205,7 @@ def test_bad_files_do_not_stop_a_good_one(clip):
     Path("short").write_bytes(clip.read_bytes()[:900])
     launch("audiotestsrc num-buffers=9 ! wavenc ! filesink location=sound")
     bad = ["missing", "empty", "folder", "text", "short", "sound"]
-    result = watch(*bad, clip, status=1)
+    result = watch("--timeout=10", *bad, clip, status=1)
     assert names(result.events, clip) == WHOLE_RUN
     for name in bad:
         assert names(result.events, name) == ["camera-error"]

@@ -279,8 +279,13 @@ static Outcome play(Attempt *attempt)
         if (!started)
             return give_up(attempt, FAILED, "Its pipeline does not start. GST_DEBUG=2 shows why.");
         const gint64 last_sign = MAX(start, attempt->last_frame);
-        if (live && seconds_between(last_sign, g_get_monotonic_time()) > watch->timeout)
+        if (seconds_between(last_sign, g_get_monotonic_time()) <= watch->timeout)
+            continue;
+        if (live)
             return give_up(attempt, LOST, "No frame came within the timeout.");
+        /* decodebin loses the error of a demuxer that fails just as it is plugged in. */
+        if (!attempt->entrance)
+            return give_up(attempt, FAILED, "No video was found in it within the timeout.");
     }
     return ENDED;
 }

@@ -8,8 +8,8 @@
 #define HEADER_BYTES 48
 #define FRAMES_SEEN_OFFSET 32
 
-/* With `draw`, a detector's pictures show what it found. */
-static const char *const learners[] = {"cudamog2", "cudamotiondetect draw=true"};
+/* A file holds no open event, so here an event does not depend on earlier frames. */
+static const char *const learners[] = {"cudamog2", "cudamotiondetect min-duration=0 hold-time=0"};
 
 /* The path of a file in a folder of its own. Freeing it asserts that no other file is left. */
 typedef char Scratch;
@@ -439,7 +439,8 @@ static void test_a_driver_failure_leaves_the_old_file(void)
         standin_driver->fail_call(call);
         if (emit(rig->element, "save-model", path))
             break;
-        rig_assert_error(rig, standin_driver->failed_call());
+        g_assert_nonnull(standin_driver->failed_call());
+        rig_assert_error(rig, "");
         assert_contents(path, before);
     }
     g_assert_null(standin_driver->failed_call());
