@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define HEADER_BYTES 48
+#define SCENE_WORDS_OFFSET 28
 #define FRAMES_SEEN_OFFSET 32
 
 /* A file holds no open event, so here an event does not depend on earlier frames. */
@@ -448,6 +449,12 @@ static void test_a_driver_failure_leaves_the_old_file(void)
     g_assert_cmpint(call, >, 4);
 }
 
+static void put_word(guint8 *at, guint32 word)
+{
+    word = GUINT32_TO_LE(word);
+    memcpy(at, &word, sizeof word);
+}
+
 static void reseal(guint8 *data, gsize size)
 {
     guint32 crc = G_MAXUINT32;
@@ -456,7 +463,7 @@ static void reseal(guint8 *data, gsize size)
         for (int bit = 0; bit < 8; bit++)
             crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
     }
-    GST_WRITE_UINT32_LE(data + size - 4, ~crc);
+    put_word(data + size - 4, ~crc);
 }
 
 /* The header has a word at every fourth byte, and so have the modes, counting from the end. */
@@ -479,7 +486,7 @@ static void mutate(GRand *random, GByteArray *file)
         g_byte_array_append(file, (const guint8 *)words, 1 + any % 40);
         break;
     case 2:
-        GST_WRITE_UINT32_LE(file->data + any % HEADER_BYTES / 4 * 4, word);
+        put_word(file->data + any % HEADER_BYTES / 4 * 4, word);
         break;
     case 3:
         file->data[any] ^= 1 << other % 8;
@@ -488,8 +495,15 @@ static void mutate(GRand *random, GByteArray *file)
         file->data[any] = file->data[other];
         file->data[other] = held;
         break;
+    case 5:
+        /* All of a detector's scene state. */
+        for (guint32 i = 0; i < GST_READ_UINT32_LE(file->data + SCENE_WORDS_OFFSET) &&
+                            HEADER_BYTES + 4 * i + 4 <= file->len;
+             i++)
+            put_word(&file->data[HEADER_BYTES + 4 * i], other % 2 ? word : g_rand_int(random));
+        break;
     default:
-        GST_WRITE_UINT32_LE(file->data + size - 4 - any / 4 * 4, word);
+        put_word(file->data + size - 4 - any / 4 * 4, word);
     }
 }
 
