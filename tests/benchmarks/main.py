@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import detector
 import plots
 import report
 import scaler
@@ -22,7 +23,7 @@ from sections import Bench
 from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
-SECTIONS += ["scaler"]
+SECTIONS += ["detector", "scaler"]
 WITHOUT_DECODER = {"cpu", "ladder", "scaler"}
 NAME_THE_GPU = """
 import ctypes
@@ -90,14 +91,17 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
     )
     work = Workload(arguments.clip.resolve(), folder, arguments.size, arguments.frames, decoder)
     bench = Bench(work, results, arguments.repeats)
-    scaling = partial(scaler.measure, results, arguments.repeats)
+    apart = {
+        "detector": partial(detector.measure, work, results, arguments.repeats),
+        "scaler": partial(scaler.measure, results, arguments.repeats),
+    }
     for name in dict.fromkeys(arguments.only):
         if name != "cpu" and not gpu:
             results.left_out.append(f"{name}: needs a GPU")
         elif name not in WITHOUT_DECODER and not decoder:
             results.left_out.append(f"{name}: needs {arguments.decoder}")
         else:
-            run_section(name, scaling if name == "scaler" else getattr(bench, name), results)
+            run_section(name, apart.get(name) or getattr(bench, name), results)
         results.save(arguments.out / "results.json")
     return results
 

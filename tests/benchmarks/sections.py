@@ -16,7 +16,7 @@ STREAMS = "Streams"
 FRAME_SIZES = [(320, 240), (640, 480), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160)]
 DEPTHS = (2, 4, 8, 16)
 CPU_FRAMES = 60
-LIVE_FRAMES, CAMERA_FRAMES, SETTLING_FRAMES = 400, 150, 30
+LIVE_FRAMES, CAMERA_FRAMES, SETTLING_FRAMES = 795, 150, 30
 STOCK_FRAMES = 150
 
 
@@ -204,7 +204,8 @@ class Bench:
         work, table = self.work, "Latency"
         self.results.notes[table] = (
             "From the decoder's output to the mask in host memory, at 30 fps and queue-depth 16, "
-            f"without the first {SETTLING_FRAMES} frames. B-frames leave a decoder in bursts."
+            f"without the first {SETTLING_FRAMES} frames. B-frames leave a decoder in bursts, and "
+            "its last frames all at once."
         )
 
         def measure(row: str, source: str) -> None:

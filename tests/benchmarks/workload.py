@@ -89,14 +89,23 @@ class Workload:
                 return
             yield picture
 
-    def without_b_frames(self, frames: int) -> Path:
-        path = self.folder / "camera.mp4"
+    def _encoded(self, name: str, source: str, options: str) -> Path:
+        path = self.folder / name
         _launch(
-            f"{self.decoded(frames)} ! video/x-raw ! videoconvert ! video/x-raw,format=I420 ! "
-            "x264enc tune=zerolatency speed-preset=veryfast bframes=0 ! h264parse ! mp4mux ! "
-            f'filesink location="{path}"'
+            f"{source} ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast {options} ! "
+            f'h264parse ! mp4mux ! filesink location="{path}"'
         )
         return path
+
+    def without_b_frames(self, frames: int) -> Path:
+        source = f"{self.decoded(frames)} ! video/x-raw ! videoconvert"
+        return self._encoded("camera.mp4", source, "tune=zerolatency bframes=0")
+
+    def enlarged(self, size: Size, frames: int) -> Path:
+        """Encoded at constant quality, with a key frame every 60 frames."""
+        source = f"{self.decoded(frames)} ! cudaupscale width={size[0]} height={size[1]}"
+        options = "pass=qual quantizer=23 bitrate=100000 key-int-max=60"
+        return self._encoded(f"{label(size)}.mp4", source, options)
 
     @property
     def _decodes_on_gpu(self) -> bool:
@@ -110,9 +119,9 @@ class Workload:
         gate = f" ! identity eos-after={frames + 1} sleep-time={pause_us}" if frames else ""
         return f"{self.parsed(clip)}{gate} ! {self.decoder} name=from"
 
-    def decoding_alone(self, frames: int = 0) -> str:
+    def decoding_alone(self, frames: int = 0, clip: Path | None = None) -> str:
         caps = GPU_CAPS if self._decodes_on_gpu else "video/x-raw"
-        return f"{self.decoded(frames)} ! {caps} ! {SINK}"
+        return f"{self.decoded(frames, clip=clip)} ! {caps} ! {SINK}"
 
     def from_memory(self) -> str:
         width, height = self.size
