@@ -178,7 +178,7 @@ static bool judge_scene(CmDetector *detector, const Batch *batch, CmError *error
         .yuv = cm_yuv_for(&mog2->in),
         .least_tolerance = least_tolerance(mog2),
         .rate = rate,
-        .drift_rate = automatic ? fmax(rate, 1.0 / CM_SCENE_MEMORY) : rate,
+        .drift_rate = automatic ? 1.0 / CM_SCENE_MEMORY : 0,
         .complexity_reduction = (float)s->complexity_reduction,
         .n_frames = batch->count,
     };

@@ -8,6 +8,8 @@
 #include "bits.h"
 #include "mog2_args.h"
 
+#include <math.h>
+
 #define CM_SCENE_GRID 32
 #define CM_SCENE_PROBES (CM_SCENE_GRID * CM_SCENE_GRID)
 #define CM_SCENE_THREADS 512
@@ -52,7 +54,7 @@ typedef struct {
     CmYuv yuv;
     CmSampling sampling[3];
     int least_tolerance;
-    double rate, drift_rate;
+    double rate, drift_rate; /* of learning: at rest, and the most while the light drifts */
     float complexity_reduction;
     int n_frames;
     const uint8_t *src[CM_MAX_BATCH][3];
@@ -63,11 +65,14 @@ enum {
     CM_PROBE_ANYWHERE, /* it differs */
     CM_PROBE_DIFFERS,
     CM_PROBE_SAME,
-    CM_PROBE_BRIGHTER, /* these two are a little so, and the same */
-    CM_PROBE_DARKER,
     CM_PROBE_RESTLESS, /* off by over half the tolerance */
+    CM_PROBE_RISEN,    /* brighter by as much */
+    CM_PROBE_FALLEN,
+    CM_PROBE_RISING, /* the same, but brighter by over a level */
+    CM_PROBE_FALLING,
     CM_PROBE_COLORED,
-    CM_PROBE_FADED, /* it has lost its colour */
+    CM_PROBE_FADED,   /* it had colour, and has lost half */
+    CM_PROBE_DRAINED, /* it had a tint, and is pure grey */
     CM_PROBE_FACTS,
 };
 
@@ -171,26 +176,44 @@ CM_INLINE int cm_probe_facts(const CmSceneState *state, CmProbeWork *work)
 
     const int now = cm_colorfulness(work->color), before = cm_colorfulness(work->probe.color);
     return differs << CM_PROBE_ANYWHERE | differs << CM_PROBE_DIFFERS | !differs << CM_PROBE_SAME |
-           (!differs && shift > 3 * CM_SCENE_LEVEL) << CM_PROBE_BRIGHTER |
-           (!differs && shift < -3 * CM_SCENE_LEVEL) << CM_PROBE_DARKER |
+           (!differs && shift > 3 * CM_SCENE_LEVEL) << CM_PROBE_RISING |
+           (!differs && shift < -3 * CM_SCENE_LEVEL) << CM_PROBE_FALLING |
+           (2 * shift > 3 * state->tolerance) << CM_PROBE_RISEN |
+           (2 * shift < -3 * state->tolerance) << CM_PROBE_FALLEN |
            (4 * squares > limit) << CM_PROBE_RESTLESS |
            (now > 2 * state->tolerance) << CM_PROBE_COLORED |
-           (before > 2 * state->tolerance && 2 * now < before) << CM_PROBE_FADED;
+           (before > 2 * state->tolerance && 2 * now < before) << CM_PROBE_FADED |
+           (before > 4 * CM_SCENE_LEVEL && now <= CM_SCENE_LEVEL) << CM_PROBE_DRAINED;
 }
 
-/* `count` has the number of probes for which each fact holds. */
+CM_INLINE int cm_apart(int a, int b)
+{
+    return a > b ? a - b : b - a;
+}
+
+/* `count` has the number of probes for which each fact holds. Traffic can make a third of them
+ * differ, and move the camera's exposure too, so each rule asks for more than that. */
+CM_INLINE bool cm_scene_changed(const int count[CM_PROBE_FACTS])
+{
+    const int differ = count[CM_PROBE_DIFFERS], probes = differ + count[CM_PROBE_SAME];
+    const int one_way = cm_apart(count[CM_PROBE_RISEN], count[CM_PROBE_FALLEN]);
+    const bool wide = 2 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES;
+    const bool replaced = wide && 4 * differ > 3 * probes;
+    const bool relit = wide && 5 * differ > 3 * probes && 5 * one_way > 3 * probes;
+    const bool exposed = 4 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES && 4 * differ > probes &&
+                         5 * one_way > 4 * probes;
+    const bool faded = 8 * count[CM_PROBE_FADED] > CM_SCENE_PROBES &&
+                       count[CM_PROBE_FADED] > 8 * count[CM_PROBE_COLORED];
+    const bool drained = 2 * count[CM_PROBE_DRAINED] > CM_SCENE_PROBES;
+    return replaced || relit || exposed || faded || drained;
+}
+
 CM_INLINE CmSceneDecision cm_scene_decide(const CmSceneArgs *args, CmSceneState *state,
                                           const int count[CM_PROBE_FACTS])
 {
-    const int differ = count[CM_PROBE_DIFFERS], probes = differ + count[CM_PROBE_SAME];
-    const int lean = count[CM_PROBE_BRIGHTER] - count[CM_PROBE_DARKER];
-    const bool drifts = 2 * cm_max(lean, -lean) > count[CM_PROBE_SAME];
-    const bool most_differs =
-        5 * differ > 3 * probes && 2 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES;
-    const bool relit = drifts && 4 * differ > probes;
-    const bool faded = 8 * count[CM_PROBE_FADED] > CM_SCENE_PROBES &&
-                       count[CM_PROBE_FADED] > 8 * count[CM_PROBE_COLORED];
-    const bool changed = most_differs || relit || faded;
+    const bool changed = cm_scene_changed(count);
+    const int same = count[CM_PROBE_SAME], probes = count[CM_PROBE_DIFFERS] + same;
+    const int lean = cm_apart(count[CM_PROBE_RISING], count[CM_PROBE_FALLING]);
 
     const int least = args->least_tolerance, step = least / CM_SCENE_MEMORY;
     const bool restless = state->age > 0 && 5 * count[CM_PROBE_RESTLESS] > 3 * probes;
@@ -203,9 +226,11 @@ CM_INLINE CmSceneDecision cm_scene_decide(const CmSceneArgs *args, CmSceneState 
         decision.rate = 1.0 / state->age;
     } else if (!changed) {
         decision.verdict.settling = 0;
-        decision.rate = drifts ? args->drift_rate : args->rate;
+        /* Full speed when half of the probes lean one way. */
+        const double haste = (double)cm_min(2 * lean, same) / cm_max(same, 1);
+        decision.rate = fmax(args->rate, haste * args->drift_rate);
         state->suspect = 0;
-        state->reported = state->reported && drifts;
+        state->reported = state->reported && 2 * lean > same;
     } else if (++state->suspect == CM_SCENE_LASTING) {
         decision.verdict.scene_change = !state->reported;
         decision.restart = true;

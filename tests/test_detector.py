@@ -283,10 +283,11 @@ def test_a_scene_change_is_reported_once_and_is_no_motion(format, change):
     assert_boxes(results[-1], [(200, 150, 40, 40)])
 
 
-def test_infrared_in_a_scene_with_little_colour():
+@pytest.mark.parametrize("columns, tint, sigma", [(130, 40, 2), (WIDTH, 3, 0)])
+def test_infrared_in_a_scene_with_little_colour(columns, tint, sigma):
     day = gray(room())
-    day[:, :130] = room()[:, :130] + (40, 0, -40)
-    results = detect(film([day] * 20 + [gray(day)] * 20, "BGR"), "BGR")
+    day[:, :columns] += (tint, 0, -tint)
+    results = detect(film([day] * 20 + [gray(day)] * 20, "BGR", sigma), "BGR")
     assert where(results, "scene_change") == [23]
     assert where(results, "moving") == []
 
@@ -300,6 +301,22 @@ def test_slow_light_is_no_motion(format, slope):
     assert where(results, "moving") == []
     assert len(where(results, "scene_change")) <= (slope > 0.1)
     assert not results[-1].settling
+
+
+def test_slow_light_on_a_part_is_no_motion():
+    pictures = [room(160, 90) for _ in range(300)]
+    for t, picture in enumerate(pictures):
+        picture[:20] += 0.1 * t
+    results = detect(film(pictures, "BGR"), "BGR")
+    assert where(results, "moving") == where(results, "scene_change") == []
+
+
+def test_traffic_that_moves_the_exposure_is_motion():
+    road = room(160, 90)
+    pictures = [road] * 15 + [with_square(road + 2.5, 2 * t, 5, 70, 0) for t in range(40)]
+    results = detect(film(pictures, "BGR"), "BGR")
+    assert where(results, "moving") == list(range(15, 55))
+    assert where(results, "scene_change") == []
 
 
 def test_flicker_does_not_blind_it():
