@@ -25,44 +25,96 @@ struct Row {
     uint32_t at[bytes];
 };
 
-/* Where a thread's taps are in the source's first row. */
-struct Columns {
-    const uint8_t *first[bytes], *second[bytes];
+/* Reads each tap on its own. */
+struct ByteReader {
+    const Taps &taps;
+    const uint8_t *first[bytes], *second[bytes]; /* in the source's first row */
+
+    __device__ ByteReader(const Taps &own, const uint8_t *src) : taps(own)
+    {
+#pragma unroll
+        for (int i = 0; i < bytes; i++) {
+            first[i] = src + taps.at[i].first;
+            second[i] = src + taps.at[i].second;
+        }
+    }
+
+    __device__ Row across(uint32_t row, uint32_t pitch) const
+    {
+        Row result;
+#pragma unroll
+        for (int i = 0; i < bytes; i++)
+            result.at[i] = cm_linear_across(__ldg(advance(first[i], row, pitch)),
+                                            __ldg(advance(second[i], row, pitch)),
+                                            taps.at[i].first_weight, taps.at[i].second_weight);
+        return result;
+    }
 };
 
-CM_INLINE Row across(const Columns &columns, const Taps &taps, uint32_t row, uint32_t pitch)
+/* Reads two aligned words and picks the taps from them, where a small ratio keeps them that close.
+ */
+struct WordReader {
+    const uint32_t *words; /* in the source's first row */
+    uint32_t pick[2] = {}, weights[bytes];
+    bool reaches; /* all taps, and nothing beyond the row */
+
+    __device__ WordReader(const Taps &taps, const uint8_t *src, const CmLinearPlane &plane)
+    {
+        int start = plane.src_row_bytes - 8;
+#pragma unroll
+        for (int i = 0; i < bytes; i++)
+            start = min(start, (int)taps.at[i].first);
+        start &= -4;
+        words = reinterpret_cast<const uint32_t *>(src + start);
+
+        uint32_t places = 0;
+#pragma unroll
+        for (int i = 0; i < bytes; i++) {
+            const CmLinearTap tap = taps.at[i];
+            weights[i] = tap.first_weight | (uint32_t)tap.second_weight << 16;
+            pick[i / 2] |= ((tap.first - start) | (tap.second - start) << 4) << (i % 2 * 8);
+            places |= (tap.first - start) | (tap.second - start);
+        }
+        reaches = places < 8 && start >= 0 && ((uintptr_t)src | plane.src_pitch) % 4 == 0;
+    }
+
+    __device__ Row across(uint32_t row, uint32_t pitch) const
+    {
+        const uint32_t *in = advance(words, row, pitch);
+        const uint32_t low = __ldg(in), high = __ldg(in + 1);
+        Row result;
+#pragma unroll
+        for (int i = 0; i < bytes; i += 2) {
+            const uint32_t pairs = __byte_perm(low, high, pick[i / 2]);
+            result.at[i] = __dp2a_lo(weights[i], pairs, 0U) >> 4;
+            result.at[i + 1] = __dp2a_hi(weights[i + 1], pairs, 0U) >> 4;
+        }
+        return result;
+    }
+};
+
+/* sum + floor(value * weight). Small integers have the bits of subnormal floats, whose spacing is
+ * even, so one multiply-add that rounds down does it. */
+CM_INLINE uint32_t add_weighed(uint32_t sum, uint32_t value, float weight)
 {
-    Row result;
+    return __float_as_uint(__fmaf_rd(__uint_as_float(value), weight, __uint_as_float(sum)));
+}
+
+CM_INLINE uint32_t down(const Row &upper, const Row &lower, float2 weights)
+{
+    uint32_t sum[bytes];
 #pragma unroll
     for (int i = 0; i < bytes; i++)
-        result.at[i] = cm_linear_across(__ldg(advance(columns.first[i], row, pitch)),
-                                        __ldg(advance(columns.second[i], row, pitch)),
-                                        taps.at[i].first_weight, taps.at[i].second_weight);
-    return result;
-}
-
-/* (at[i] * weight) >> 16 for i and i + 1, side by side in one word. */
-CM_INLINE uint32_t weigh_pair(const Row &row, int i, uint32_t weight)
-{
-    return __byte_perm(row.at[i] * weight, row.at[i + 1] * weight, 0x7632);
-}
-
-CM_INLINE uint32_t down(const Row &upper, const Row &lower, uint32_t upper_weight,
-                        uint32_t lower_weight)
-{
-    constexpr uint32_t round = 0x00020002;
-    const uint32_t low =
-        weigh_pair(upper, 0, upper_weight) + weigh_pair(lower, 0, lower_weight) + round;
-    const uint32_t high =
-        weigh_pair(upper, 2, upper_weight) + weigh_pair(lower, 2, lower_weight) + round;
-    return __byte_perm(low >> 2, high >> 2, 0x6420);
+        sum[i] = add_weighed(add_weighed(2, upper.at[i], weights.x), lower.at[i], weights.y);
+    return __byte_perm(__byte_perm(sum[0], sum[1], 0x5410) >> 2,
+                       __byte_perm(sum[2], sum[3], 0x5410) >> 2, 0x6420);
 }
 
 /* `Whole` is for a warp in which each thread has an aligned word to store. */
 template <bool Whole> CM_INLINE void store(uint8_t *out, uint32_t word, int count)
 {
     if constexpr (Whole) {
-        *reinterpret_cast<uint32_t *>(out) = word;
+        __stcg(reinterpret_cast<uint32_t *>(out), word);
     } else {
 #pragma unroll
         for (int i = 0; i < bytes; i++)
@@ -76,14 +128,20 @@ template <int Slots, bool Whole>
 CM_INLINE void walk_down(const CmLinearStrip &strip, const Row (&source)[Slots], uint32_t held,
                          uint8_t *out, uint32_t pitch, int count)
 {
+    const float2 own = {(float)(held & 0xffff) / 65536, (float)(held >> 16) / 65536};
+    const auto weights_of = [&](int y) {
+        return make_float2(__shfl_sync(~0u, own.x, y), __shfl_sync(~0u, own.y, y));
+    };
     int y = 0;
+    float2 weights = weights_of(0);
 #pragma unroll
     for (int s = 0; s < Slots; s++) {
         const Row &lower = source[s + 1 < Slots ? s + 1 : s];
 #pragma unroll 1
         for (; y < strip.end[s]; y++, out += pitch) {
-            const uint32_t weights = __shfl_sync(~0u, held, y);
-            store<Whole>(out, down(source[s], lower, weights & 0xffff, weights >> 16), count);
+            const uint32_t word = down(source[s], lower, weights);
+            weights = weights_of(y + 1);
+            store<Whole>(out, word, count);
         }
     }
 }
@@ -107,21 +165,21 @@ template <int Slots> CM_INLINE void run(const CmLinearArgs &args)
     const uint32_t held = __ldg(&row_taps[min(strip.top + lane, plane.height - 1)].y);
 
     Row source[Slots];
+    const auto read_with = [&](const auto &reader) {
+#pragma unroll
+        for (int s = 0; s < Slots; s++)
+            source[s] = reader.across(strip.row[s], plane.src_pitch);
+    };
+    const uint8_t *src = args.frame[blockIdx.z].src[p];
+    const WordReader words(taps, src, plane);
     if (plane.neutral) {
 #pragma unroll
         for (int s = 0; s < Slots; s++)
             source[s] = {{neutral, neutral, neutral, neutral}};
+    } else if (Slots > CM_LINEAR_SPARSE_SLOTS && __all_sync(~0u, words.reaches)) {
+        read_with(words);
     } else {
-        const uint8_t *src = args.frame[blockIdx.z].src[p];
-        Columns columns;
-#pragma unroll
-        for (int i = 0; i < bytes; i++) {
-            columns.first[i] = src + taps.at[i].first;
-            columns.second[i] = src + taps.at[i].second;
-        }
-#pragma unroll
-        for (int s = 0; s < Slots; s++)
-            source[s] = across(columns, taps, strip.row[s], plane.src_pitch);
+        read_with(ByteReader(taps, src));
     }
 
     const int count = plane.row_bytes - left;

@@ -34,7 +34,7 @@ typedef struct __attribute__((aligned(32))) {
 typedef struct {
     int neutral; /* fill with 128 instead of reading a source */
     int row_bytes, height;
-    int src_pitch, dst_pitch;
+    int src_row_bytes, src_pitch, dst_pitch;
     int first_strip;
     uint32_t columns; /* a tap for each output byte, padded to whole warps */
     uint32_t rows;    /* a tap for each output row */

@@ -105,8 +105,10 @@ bool cm_linear_plan(const CmScaleJob *job, CmTables *tables, CmLinearArgs *args,
         const CmAxis down = {job->filter, from.height, to.height,
                              cm_axis_ratio(from.height, to.height)};
         CmLinearPlane *plane = &args->plane[p];
-        *plane =
-            (CmLinearPlane){.neutral = neutral, .row_bytes = to.row_bytes, .height = to.height};
+        *plane = (CmLinearPlane){.neutral = neutral,
+                                 .row_bytes = to.row_bytes,
+                                 .height = to.height,
+                                 .src_row_bytes = from.row_bytes};
         if (!add_columns(tables, &across, to.step, plane, error) ||
             !add_rows(tables, &down, plane, error))
             return false;
