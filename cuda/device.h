@@ -36,7 +36,8 @@ typedef struct {
 
 struct CmDevice {
     const CmDeviceOps *ops;
-    size_t bytes_held; /* in blocks */
+    size_t bytes_held;   /* in blocks */
+    int multiprocessors; /* 0 for the CPU */
 };
 
 CmDevice *cm_device_new_cpu(CmError *error);

@@ -163,7 +163,11 @@ CmDevice *cm_device_new_gpu(void *stream, CmError *error)
         cm_fail_memory(error, "host memory", sizeof *gpu);
         return NULL;
     }
-    gpu->module = retain_module(error);
+    CUdevice device = 0;
+    if (CM_CU(error, CtxGetDevice, &device) &&
+        CM_CU(error, DeviceGetAttribute, &gpu->parent.multiprocessors,
+              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device))
+        gpu->module = retain_module(error);
     if (!gpu->module) {
         free(gpu);
         return NULL;

@@ -18,6 +18,7 @@
     X(DeviceGetName, "", (char *, int, CUdevice)) \
     X(DevicePrimaryCtxRetain, "", (CUcontext *, CUdevice)) \
     X(DevicePrimaryCtxRelease, "_v2", (CUdevice)) \
+    X(CtxGetDevice, "", (CUdevice *)) \
     X(CtxGetCurrent, "", (CUcontext *)) \
     X(CtxPushCurrent, "_v2", (CUcontext)) \
     X(CtxPopCurrent, "_v2", (CUcontext *)) \

@@ -13,10 +13,6 @@ namespace filter
 constexpr int bytes = CM_FILTER_THREAD_BYTES;
 constexpr int tile_rows = CM_FILTER_ROWS;
 
-/* Source rows that a thread has on their way at once. */
-constexpr int ahead = 6;
-static_assert(ahead % 2 == 0 && ahead <= CM_FILTER_SPARE_TAPS + 1, "weights are read in groups");
-
 /* Adds four bytes of two rows to four sums. The weights are the halves of `weights`. */
 CM_INLINE void accumulate_pair(int32_t *sum, uint32_t upper, uint32_t lower, uint32_t weights)
 {
@@ -53,6 +49,24 @@ template <typename Sample> struct alignas(16) Middles {
     Middle<Sample> at[bytes / sizeof(Sample)];
 };
 
+/* Adds `Count` rows from tap `t` on. The last may be one too many, and then has weight 0. */
+template <int Count, typename Sums>
+CM_INLINE void accumulate_group(Sums &sum, const CmFilterSource &source, const uint8_t *in,
+                                const int32_t *weights, int t)
+{
+    uint4 row[Count];
+    int weight[Count];
+#pragma unroll
+    for (int i = 0; i < Count; i++) {
+        const int tap = i + 1 < Count ? t + i : min(t + i, source.rows.taps - 1);
+        row[i] = __ldg(reinterpret_cast<const uint4 *>(advance(in, tap, source.pitch)));
+        weight[i] = __ldg(advance(weights, t + i, source.rows.outputs * sizeof(int32_t)));
+    }
+#pragma unroll
+    for (int i = 0; i < Count; i += 2)
+        accumulate_rows(sum, row + i, weight + i);
+}
+
 /* The vertical step of output row `y`, for the 16 source bytes from `left` on. Those outside the
  * row are not read. */
 template <typename Sample>
@@ -60,6 +74,8 @@ CM_INLINE Middles<Sample> down(const CmFilterArgs &args, const CmFilterSource &s
                                const uint8_t *src, int y, int left)
 {
     constexpr int samples = bytes / sizeof(Sample);
+    /* The rows that are on their way at once. Sums of 64 bits leave fewer registers for them. */
+    constexpr int ahead = sizeof(Sample) == 1 ? 6 : 4;
     const int taps = source.rows.taps;
     const uint32_t pitch = source.pitch, weight_pitch = source.rows.outputs * sizeof(int32_t);
     const int32_t *weights = cm_filter_table(&args, source.rows.weights) + y;
@@ -67,22 +83,15 @@ CM_INLINE Middles<Sample> down(const CmFilterArgs &args, const CmFilterSource &s
         advance(src + left, __ldg(cm_filter_table(&args, source.rows.starts) + y), pitch);
     Sum<Sample> sum[samples] = {};
 
-    if (left >= 0 && left + bytes <= source.row_bytes && pitch % bytes == 0) {
+    if (left >= 0 && left + bytes <= source.row_bytes && ((uintptr_t)in | pitch) % bytes == 0) {
+        int t = 0;
 #pragma unroll 1
-        for (int t = 0; t < taps; t += ahead) {
-            uint4 row[ahead];
-            int weight[ahead];
-#pragma unroll
-            for (int i = 0; i < ahead; i++) {
-                row[i] = __ldg(
-                    reinterpret_cast<const uint4 *>(advance(in, min(t + i, taps - 1), pitch)));
-                weight[i] = __ldg(advance(weights, t + i, weight_pitch));
-            }
-#pragma unroll
-            for (int i = 0; i < ahead; i += 2)
-                if (i == 0 || sizeof(Sample) == 1 || t + i < taps)
-                    accumulate_rows(sum, row + i, weight + i);
-        }
+        for (; t + ahead - 1 <= taps; t += ahead)
+            accumulate_group<ahead>(sum, source, in, weights, t);
+        if (ahead > 4 && taps - t > 2)
+            accumulate_group<4>(sum, source, in, weights, t);
+        else if (taps > t)
+            accumulate_group<2>(sum, source, in, weights, t);
     } else {
 #pragma unroll 1
         for (int t = 0; t < taps; t++, in += pitch) {
@@ -101,9 +110,9 @@ CM_INLINE Middles<Sample> down(const CmFilterArgs &args, const CmFilterSource &s
     return result;
 }
 
-/* A block's part of the output, and its shared memory. */
+/* The part of the output that a block makes at once, and its shared memory. */
 template <typename Sample> struct Tile {
-    static constexpr int size = sizeof(Sample);
+    static constexpr int size = sizeof(Sample), taps_ahead = 4 / size;
 
     const CmFilterArgs &args;
     const CmFilterPass &pass;
@@ -140,14 +149,17 @@ template <typename Sample> struct Tile {
         const int x = left + (int)threadIdx.x;
         const int32_t *weights = cm_filter_table(&args, source.columns.weights) + x;
         int64_t sum[tile_rows][Channels] = {};
-#pragma unroll 4
+#pragma unroll taps_ahead
         for (int t = 0; t < source.columns.taps; t++) {
             const int weight = __ldg(advance(weights, t, source.columns.outputs * sizeof(int32_t)));
 #pragma unroll
-            for (int r = 0; r < tile_rows; r++)
+            for (int r = 0; r < tile_rows; r++) {
+                const auto pixel = reinterpret_cast<const Packed<Middle<Sample>, Channels> *>(
+                    values(r) + start)[t];
 #pragma unroll
                 for (int c = 0; c < Channels; c++)
-                    add_product(sum[r][c], weight, values(r)[start + t * Channels + c]);
+                    add_product(sum[r][c], weight, pixel.at[c]);
+            }
         }
 
 #pragma unroll
@@ -173,7 +185,9 @@ template <typename Sample> struct Tile {
         const int own = __ldg(starts + min((int)threadIdx.x, width - 1)) * step;
         const int first = __ldg(starts) * step;
         const int end = (__ldg(starts + width - 1) + source.columns.taps) * step;
-        const int begin = first - (int)((uintptr_t)(frame.src[source.plane] + first) % bytes);
+        /* Reading starts at an aligned address, unless that would misalign the shared pixels. */
+        const int lead = (int)((uintptr_t)(frame.src[source.plane] + first) % bytes);
+        const int begin = first - (source.channels == 3 ? lead : lead & -step);
         if (end - begin > CM_FILTER_SPAN) {
             filter_long_window(source, begin, first, end);
             return false;
@@ -212,6 +226,27 @@ template <typename Sample> struct Tile {
     }
 };
 
+template <typename Sample> CM_INLINE void make_tile(const Tile<Sample> &tile)
+{
+    const CmFilterPass &pass = tile.pass;
+    bool stored = false;
+#pragma unroll 1
+    for (int s = 0; s < pass.n_sources; s++) {
+        stored = tile.filter(pass.source[s], is_direct<Sample>(pass, tile.frame));
+        __syncthreads();
+    }
+
+#pragma unroll 1
+    for (int r = 0; !stored && r < tile.height && (int)threadIdx.x < tile.width; r++) {
+        float input[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            input[i] = i < pass.n_inputs ? tile.inputs[i][r][threadIdx.x] : 0;
+        cm_filter_store(&tile.args, &pass, &tile.frame, tile.left + (int)threadIdx.x, tile.top + r,
+                        input);
+    }
+}
+
 template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
 {
     __shared__ Middles<Sample> middles[tile_rows][CM_FILTER_THREADS];
@@ -219,46 +254,27 @@ template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
 
     const CmFilterPass &pass = pass_of_block(args);
     const CmScaleFrame &frame = args.frame[blockIdx.z];
-    const int left = (int)blockIdx.x * pass.tile_width;
-    const int top = ((int)blockIdx.y - pass.first_block_row) * tile_rows;
+    const int left = (int)blockIdx.x * pass.block_width;
+    const int first = ((int)blockIdx.y - pass.first_block_row) * pass.block_height;
+    const int bottom = min(first + pass.block_height, pass.height);
     if (left >= pass.width)
         return;
-    const Tile<Sample> tile = {args,
-                               pass,
-                               frame,
-                               middles,
-                               inputs,
-                               left,
-                               top,
-                               min(pass.tile_width, pass.width - left),
-                               min(tile_rows, pass.height - top)};
-
 #pragma unroll 1
-    for (int s = 0; s < pass.n_sources; s++) {
-        if (tile.filter(pass.source[s], is_direct<Sample>(pass, frame)))
-            return;
-        __syncthreads();
-    }
-
-#pragma unroll 1
-    for (int r = 0; r < tile.height && (int)threadIdx.x < tile.width; r++) {
-        float input[4];
-#pragma unroll
-        for (int i = 0; i < 4; i++)
-            input[i] = i < pass.n_inputs ? inputs[i][r][threadIdx.x] : 0;
-        cm_filter_store(&args, &pass, &frame, left + (int)threadIdx.x, top + r, input);
-    }
+    for (int top = first; top < bottom; top += tile_rows)
+        make_tile<Sample>({args, pass, frame, middles, inputs, left, top,
+                           min(pass.block_width, pass.width - left), min(tile_rows, bottom - top)});
 }
 
 } // namespace filter
 
-extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 8)
+extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, CM_FILTER_BLOCKS)
     scale_filter(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint8_t>(args);
 }
 
-extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, 7)
+extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS,
+                                             CM_BLOCKS_THAT_FIT(CM_FILTER_DEEP_BLOCKS))
     scale_filter_deep(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint16_t>(args);

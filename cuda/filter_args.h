@@ -11,15 +11,19 @@
 
 #include <math.h>
 
-/* scale_filter: a block makes a few rows of a tile that has at most a pixel for each thread. A
+/* scale_filter: a block makes tiles of a few rows, with at most a column for each thread. A
  * thread reads 16 bytes of several source rows at a time. */
 #define CM_FILTER_THREADS 128
 #define CM_FILTER_ROWS 3
 #define CM_FILTER_THREAD_BYTES 16
 #define CM_FILTER_SPAN (CM_FILTER_THREADS * CM_FILTER_THREAD_BYTES)
 
+/* The blocks that a multiprocessor has the registers for. */
+#define CM_FILTER_BLOCKS 8
+#define CM_FILTER_DEEP_BLOCKS 9
+
 /* A table of weights goes on with zeros for this many taps, so that kernels can read in groups. */
-#define CM_FILTER_SPARE_TAPS 7
+#define CM_FILTER_SPARE_TAPS 3
 
 /* scale_gather: a thread makes a pixel, from at most this many taps each way. */
 #define CM_GATHER_TAPS 4
@@ -57,7 +61,7 @@ typedef struct {
     int width, height;
     CmRect hole; /* scale_gather leaves this part alone */
     int first_block_row;
-    int tile_width, tile_height;
+    int block_width, block_height; /* in pixels */
     int row_threads; /* scale_filter: those that share a row in the vertical step; 32, 64 or 128 */
     /* The one source's channels go unmixed to the same places in one plane, all by output[0]'s
      * constant and by `direct_weight`. 0 where that is not so. */

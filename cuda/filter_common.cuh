@@ -5,6 +5,13 @@
 #include "address.cuh"
 #include "filter_args.h"
 
+/* For the launch bounds of blocks of 128 threads, of which Turing holds no more than 8. */
+#if __CUDA_ARCH__ == 750
+#define CM_BLOCKS_THAT_FIT(wanted) 8
+#else
+#define CM_BLOCKS_THAT_FIT(wanted) (wanted)
+#endif
+
 /* The types of a vertical sum, and of its value with CM_FILTER_MIDDLE_BITS. */
 template <typename Sample> struct Widths {
     using Sum = int32_t;

@@ -3,6 +3,10 @@
 
 #include <stdlib.h>
 
+/* Of blocks, in a grid that is worth making one wave of. */
+#define FEWEST_WAVES 3
+#define MOST_WAVES 8
+
 /* The axes whose tables exist. Planes of one size share them. */
 typedef struct {
     int count;
@@ -13,36 +17,63 @@ typedef struct {
     } known[12];
 } Axes;
 
+/* Every output's window in floating point, `stride` weights apart. One allocation, at `weights`. */
+typedef struct {
+    CmAxis axis;
+    int *starts, *counts;
+    double *weights;
+    int stride, taps;
+} Windows;
+
 typedef struct {
     const CmScaleJob *job;
     CmTables *tables;
     Axes axes;
+    Windows windows; /* of the latest axis; a square picture needs them twice */
     CmError *error;
 } Planner;
 
-/* Every output's window in floating point, `stride` weights apart. */
-typedef struct {
-    int *starts, *counts;
-    double *weights;
-    int stride, taps;
-    double largest;
-} Windows;
-
-static void find_windows(const CmAxis *axis, Windows *windows)
+static bool same_axis(const CmAxis *a, const CmAxis *b)
 {
+    return a->filter == b->filter && a->src_size == b->src_size && a->dst_size == b->dst_size &&
+           a->ratio == b->ratio && a->phase == b->phase && a->corner == b->corner;
+}
+
+static bool find_windows(const CmAxis *axis, Windows *windows, CmError *error)
+{
+    if (windows->weights && same_axis(axis, &windows->axis))
+        return true;
+    const size_t outputs = axis->dst_size;
+    const int stride = cm_axis_max_taps(axis);
+    const size_t bytes = outputs * (stride * sizeof(double) + 2 * sizeof(int));
+    free(windows->weights);
+    *windows = (Windows){.axis = *axis, .weights = malloc(bytes), .stride = stride};
+    if (!windows->weights)
+        return cm_fail_memory(error, "host memory", bytes);
+    windows->starts = (int *)(windows->weights + outputs * stride);
+    windows->counts = windows->starts + outputs;
+
     for (int i = 0; i < axis->dst_size; i++) {
         double *weights = windows->weights + (size_t)i * windows->stride;
         windows->counts[i] = cm_axis_window(axis, i, &windows->starts[i], weights);
-        double largest = windows->largest;
-        for (int t = 0; t < windows->counts[i]; t++)
-            largest = weights[t] > largest ? weights[t] : largest;
-        windows->largest = largest;
     }
     /* A window that was trimmed to its centre may start after the next one does. */
     for (int i = axis->dst_size - 1, earliest = axis->src_size; i >= 0; i--) {
         earliest = cm_min(earliest, windows->starts[i]);
         windows->taps = cm_max(windows->taps, windows->starts[i] + windows->counts[i] - earliest);
     }
+    return true;
+}
+
+/* The most fraction bits with which all weights fit 16 bits. */
+static int short_weight_bits(const CmAxis *axis, const Windows *windows)
+{
+    int bits = CM_FILTER_WEIGHT_BITS;
+    for (int i = 0; i < axis->dst_size; i++)
+        for (int t = 0; t < windows->counts[i]; t++)
+            while (windows->weights[(size_t)i * windows->stride + t] * (1 << bits) > INT16_MAX - 1)
+                bits--;
+    return bits;
 }
 
 static void write_tables(const CmAxis *axis, const Windows *windows, const CmFilterAxis *planned,
@@ -50,16 +81,19 @@ static void write_tables(const CmAxis *axis, const Windows *windows, const CmFil
 {
     int32_t *starts = (int32_t *)(tables + planned->starts);
     int32_t *weights = (int32_t *)(tables + planned->weights);
+    const size_t outputs = axis->dst_size;
+    const double one = 1 << planned->bits;
     for (int i = axis->dst_size - 1, start = axis->src_size - planned->taps; i >= 0; i--) {
         starts[i] = start = cm_min(start, windows->starts[i]);
         /* Rounding the running sum makes the weights add up exactly, so flat stays flat. */
+        const double *from = windows->weights + (size_t)i * windows->stride;
+        int32_t *to = weights + (size_t)(windows->starts[i] - start) * outputs + i;
         double running = 0;
         int32_t given = 0;
-        for (int t = 0; t < windows->counts[i]; t++) {
-            running += windows->weights[(size_t)i * windows->stride + t];
-            const double exact = running * (1 << planned->bits);
-            const int32_t due = (int32_t)(exact + (exact < 0 ? -0.5 : 0.5));
-            weights[(size_t)(windows->starts[i] - start + t) * axis->dst_size + i] = due - given;
+        for (int t = 0, count = windows->counts[i]; t < count; t++) {
+            running += from[t];
+            const int32_t due = (int32_t)(running * one + copysign(0.5, running));
+            to[t * outputs] = due - given;
             given = due;
         }
     }
@@ -68,34 +102,18 @@ static void write_tables(const CmAxis *axis, const Windows *windows, const CmFil
 static bool add_axis(Planner *planner, const CmAxis *axis, bool short_weights,
                      CmFilterAxis *planned)
 {
-    const size_t outputs = axis->dst_size;
-    Windows windows = {.stride = cm_axis_max_taps(axis)};
-    const size_t bytes = outputs * (windows.stride * sizeof(double) + 2 * sizeof(int));
-    windows.weights = malloc(bytes);
-    if (!windows.weights)
-        return cm_fail_memory(planner->error, "host memory", bytes);
-    windows.starts = (int *)(windows.weights + outputs * windows.stride);
-    windows.counts = windows.starts + outputs;
-    find_windows(axis, &windows);
-
-    *planned = (CmFilterAxis){
-        .outputs = axis->dst_size, .taps = windows.taps, .bits = CM_FILTER_WEIGHT_BITS};
-    while (short_weights && windows.largest * (1 << planned->bits) > INT16_MAX - 1)
-        planned->bits--;
-    const size_t row = outputs * sizeof(int32_t);
-    const bool added = cm_tables_add(planner->tables, row, &planned->starts, planner->error) &&
-                       cm_tables_add(planner->tables, row * (windows.taps + CM_FILTER_SPARE_TAPS),
-                                     &planned->weights, planner->error);
-    if (added)
-        write_tables(axis, &windows, planned, planner->tables->data);
-    free(windows.weights);
-    return added;
-}
-
-static bool same_axis(const CmAxis *a, const CmAxis *b)
-{
-    return a->filter == b->filter && a->src_size == b->src_size && a->dst_size == b->dst_size &&
-           a->ratio == b->ratio && a->phase == b->phase && a->corner == b->corner;
+    Windows *windows = &planner->windows;
+    if (!find_windows(axis, windows, planner->error))
+        return false;
+    const int bits = short_weights ? short_weight_bits(axis, windows) : CM_FILTER_WEIGHT_BITS;
+    *planned = (CmFilterAxis){.outputs = axis->dst_size, .taps = windows->taps, .bits = bits};
+    const size_t row = axis->dst_size * sizeof(int32_t);
+    if (!cm_tables_add(planner->tables, row, &planned->starts, planner->error) ||
+        !cm_tables_add(planner->tables, row * (windows->taps + CM_FILTER_SPARE_TAPS),
+                       &planned->weights, planner->error))
+        return false;
+    write_tables(axis, windows, planned, planner->tables->data);
+    return true;
 }
 
 static bool plan_axis(Planner *planner, CmAxis axis, bool short_weights, CmFilterAxis *planned)
@@ -224,10 +242,10 @@ static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
     while (width > 1 && widest_span(pass, tables, bytes, width) > CM_FILTER_SPAN)
         width--;
     const int even = cm_div_up(pass->width, cm_div_up(pass->width, width));
-    pass->tile_width = widest_span(pass, tables, bytes, even) <= CM_FILTER_SPAN ? even : width;
-    pass->tile_height = CM_FILTER_ROWS;
+    pass->block_width = widest_span(pass, tables, bytes, even) <= CM_FILTER_SPAN ? even : width;
+    pass->block_height = CM_FILTER_ROWS;
 
-    const int span = widest_span(pass, tables, bytes, pass->tile_width);
+    const int span = widest_span(pass, tables, bytes, pass->block_width);
     pass->row_threads = CM_FILTER_THREADS;
     while (pass->row_threads > 32 && span <= pass->row_threads / 2 * CM_FILTER_THREAD_BYTES)
         pass->row_threads /= 2;
@@ -239,17 +257,33 @@ static CmLaunch lay_out_grid(CmFilterArgs *args, CmKernelId kernel, int block_x,
     CmLaunch launch = {.kernel = kernel, .block = {block_x, block_y}};
     for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
         pass->first_block_row = launch.grid[1];
-        launch.grid[0] = cm_max(launch.grid[0], cm_div_up(pass->width, pass->tile_width));
-        launch.grid[1] += cm_div_up(pass->height, pass->tile_height);
+        launch.grid[0] = cm_max(launch.grid[0], cm_div_up(pass->width, pass->block_width));
+        launch.grid[1] += cm_div_up(pass->height, pass->block_height);
     }
     return launch;
+}
+
+/* Blocks that read much take long, and those of a last, partial wave leave the memory idle. So a
+ * grid of a few waves becomes one wave, of blocks that make several tiles each. */
+static CmLaunch lay_out_filter(CmFilterArgs *args, int multiprocessors)
+{
+    const bool deep = args->src_bytes > 1;
+    const CmKernelId kernel = deep ? CM_KERNEL_scale_filter_deep : CM_KERNEL_scale_filter;
+    const CmLaunch single = lay_out_grid(args, kernel, CM_FILTER_THREADS, 1);
+    const int wave = multiprocessors * (deep ? CM_FILTER_DEEP_BLOCKS : CM_FILTER_BLOCKS);
+    const int waves = cm_div_up(single.grid[1], cm_max(wave / single.grid[0], 1));
+    if (waves < FEWEST_WAVES || waves > MOST_WAVES)
+        return single;
+    for (int p = 0; p < args->n_passes; p++)
+        args->pass[p].block_height *= waves;
+    return lay_out_grid(args, kernel, CM_FILTER_THREADS, 1);
 }
 
 static CmLaunch lay_out_gather(CmFilterArgs *args)
 {
     for (int p = 0; p < args->n_passes; p++) {
-        args->pass[p].tile_width = CM_GATHER_BLOCK_X;
-        args->pass[p].tile_height = CM_GATHER_BLOCK_Y;
+        args->pass[p].block_width = CM_GATHER_BLOCK_X;
+        args->pass[p].block_height = CM_GATHER_BLOCK_Y;
     }
     static const CmKernelId kernels[2][2] = {
         {CM_KERNEL_scale_gather2, CM_KERNEL_scale_gather2_deep},
@@ -267,17 +301,20 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
     plan_outputs(&job->out, args);
     args->src_bytes = cm_sample_bytes(in);
 
+    bool planned = true;
     for (int p = 0; p < args->n_passes; p++) {
         CmFilterPass *pass = &args->pass[p];
         /* The half makes the kernels' truncation round. */
         for (int o = 0; o < pass->n_outputs; o++)
             pass->output[o].constant = (float)(matrix.at[p + o][4] + 0.5);
-        for (int plane = 0; plane < in->n_planes; plane++)
-            if (needs_plane(pass, p, in, plane, &matrix) &&
-                !add_source(&planner, pass, p, plane, &matrix))
-                return false;
+        for (int plane = 0; planned && plane < in->n_planes; plane++)
+            if (needs_plane(pass, p, in, plane, &matrix))
+                planned = add_source(&planner, pass, p, plane, &matrix);
         pass->direct_weight = direct_weight(args, pass);
     }
+    free(planner.windows.weights);
+    if (!planned)
+        return false;
 
     if (longest_window(args) <= CM_GATHER_TAPS) {
         *launch = lay_out_gather(args);
@@ -285,9 +322,7 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
     }
     for (int p = 0; p < args->n_passes; p++)
         choose_tile(&args->pass[p], tables, args->src_bytes);
-    *launch = lay_out_grid(
-        args, args->src_bytes == 1 ? CM_KERNEL_scale_filter : CM_KERNEL_scale_filter_deep,
-        CM_FILTER_THREADS, 1);
+    *launch = lay_out_filter(args, job->multiprocessors);
     return true;
 }
 
@@ -296,8 +331,6 @@ void cm_border_plan(const CmLayout *out, const CmRect *hole, uint32_t color, CmF
 {
     const CmColorMatrix matrix =
         cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, out);
-    const uint8_t rgba[] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color,
-                            (uint8_t)(color >> 24)};
     plan_outputs(out, args);
     for (int p = 0; p < args->n_passes; p++) {
         CmFilterPass *pass = &args->pass[p];
@@ -305,12 +338,8 @@ void cm_border_plan(const CmLayout *out, const CmRect *hole, uint32_t color, CmF
         pass->hole = (CmRect){hole->x >> grid->x_shift, hole->y >> grid->y_shift,
                               cm_div_up(hole->width, 1 << grid->x_shift),
                               cm_div_up(hole->height, 1 << grid->y_shift)};
-        for (int o = 0; o < pass->n_outputs; o++) {
-            double level = matrix.at[p + o][4] + 0.5;
-            for (int c = 0; c < 4; c++)
-                level += matrix.at[p + o][c] * rgba[c];
-            pass->output[o].constant = (float)level;
-        }
+        for (int o = 0; o < pass->n_outputs; o++)
+            pass->output[o].constant = (float)cm_color_level(&matrix, p + o, color);
     }
     *launch = lay_out_gather(args);
 }

@@ -39,18 +39,19 @@ CM_INLINE Packed<Sample, Channels> load(const uint8_t *address)
     return pixel;
 }
 
-template <typename Sample, int Taps, int Channels, bool Aligned>
+template <typename Sample, int Across, int Down, int Channels, bool Aligned>
 CM_INLINE void read(const CmFilterArgs &args, const CmFilterSource &source, const uint8_t *src,
                     int x, int y, float (&value)[4])
 {
-    const Window<Taps> columns(args, source.columns, x), rows(args, source.rows, y);
+    const Window<Across> columns(args, source.columns, x);
+    const Window<Down> rows(args, source.rows, y);
     int64_t sum[Channels] = {};
 #pragma unroll
-    for (int i = 0; i < Taps; i++) {
+    for (int i = 0; i < Across; i++) {
         const uint8_t *column = advance(src, columns.at[i], Channels * sizeof(Sample));
         Sum<Sample> down[Channels] = {};
 #pragma unroll
-        for (int j = 0; j < Taps; j++) {
+        for (int j = 0; j < Down; j++) {
             const auto pixel =
                 load<Sample, Channels, Aligned>(advance(column, rows.at[j], source.pitch));
 #pragma unroll
@@ -79,8 +80,8 @@ CM_INLINE void convert_pixel(const CmFilterArgs &args, const CmFilterPass &pass,
         input[2] = input[1];
         input[1] = input[0];
         with_channels(source.channels, [&](auto channels) {
-            read<Sample, Taps, channels.value, false>(args, source, frame.src[source.plane], x, y,
-                                                      input);
+            read<Sample, Taps, Taps, channels.value, false>(args, source, frame.src[source.plane],
+                                                            x, y, input);
         });
     }
     cm_filter_store(&args, &pass, &frame, x, y, input);
@@ -106,9 +107,11 @@ template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args
         float input[4];
         const uint8_t *src = frame.src[source.plane];
         if (max(source.columns.taps, source.rows.taps) < Taps)
-            read<Sample, Taps - 1, channels.value, true>(args, source, src, x, y, input);
+            read<Sample, Taps - 1, Taps - 1, channels.value, true>(args, source, src, x, y, input);
+        else if (Taps > 2 && source.rows.taps < Taps)
+            read<Sample, Taps, Taps - 1, channels.value, true>(args, source, src, x, y, input);
         else
-            read<Sample, Taps, channels.value, true>(args, source, src, x, y, input);
+            read<Sample, Taps, Taps, channels.value, true>(args, source, src, x, y, input);
         store_direct<Sample, channels.value>(args, pass, frame, x, y, input);
     });
 }
@@ -123,12 +126,7 @@ template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args
     }
 
 /* With two taps the kernel needs few registers, and latency hides behind more threads. */
-#if __CUDA_ARCH__ == 750
-#define CM_GATHER2_BLOCKS 8
-#else
-#define CM_GATHER2_BLOCKS 12
-#endif
-CM_GATHER_KERNEL(scale_gather2, uint8_t, 2, CM_GATHER2_BLOCKS)
-CM_GATHER_KERNEL(scale_gather2_deep, uint16_t, 2, CM_GATHER2_BLOCKS)
+CM_GATHER_KERNEL(scale_gather2, uint8_t, 2, CM_BLOCKS_THAT_FIT(12))
+CM_GATHER_KERNEL(scale_gather2_deep, uint16_t, 2, CM_BLOCKS_THAT_FIT(12))
 CM_GATHER_KERNEL(scale_gather4, uint8_t, CM_GATHER_TAPS, 8)
 CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, 8)

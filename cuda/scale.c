@@ -108,7 +108,8 @@ bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, cons
         cm_border_plan(out, &target, settings->border_color, &scaler->border,
                        &scaler->border_launch);
 
-    CmScaleJob job = {*in, *out, filter_for(settings, &crop, &target), crop.x, crop.y};
+    CmScaleJob job = {*in,    *out,   filter_for(settings, &crop, &target),
+                      crop.x, crop.y, scaler->device->multiprocessors};
     job.in.width = crop.width;
     job.in.height = crop.height;
     job.out.width = target.width;

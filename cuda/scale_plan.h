@@ -10,6 +10,7 @@ typedef struct {
     CmLayout in, out;
     CmFilter filter;
     int crop_x, crop_y;
+    int multiprocessors;
 } CmScaleJob;
 
 /* A host copy of the tables, which grows as they are added. */
