@@ -22,7 +22,7 @@ typedef struct {
     GstCmBackend *backend;
     guint depth;
     gboolean gains_from_batches; /* and so takes turns on the device */
-    GstCmConclude *conclude; /* NULL unless the element analyses */
+    GstCmConclude *conclude;     /* NULL unless the element analyses */
 
     GMutex lock;
     GCond work;     /* for the task: a frame is waiting */

@@ -29,7 +29,9 @@ def _measure_cameras(work: Workload, results: Results, repeats: int) -> None:
     ):
         decoding = work.decoding_alone(clip=clip)
         chain = decoding.replace(SINK, f"cudamotiondetect backend=cuda ! {SINK}")
-        detecting, alone = time_chains([(chain, repeats), (decoding, repeats)], f"--streams={cameras}")
+        detecting, alone = time_chains(
+            [(chain, repeats), (decoding, repeats)], f"--streams={cameras}"
+        )
         add = partial(results.add, table, f"{cameras} of {label(size)}")
         add("decoding alone, fps", alone.fps)
         add("detecting, fps", detecting.fps)
