@@ -98,6 +98,15 @@ def test_the_file_is_as_documented():
     assert ((records[:, 4] >= 4) & (records[:, 4] <= 75)).all()
 
 
+def test_the_scene_state_of_version_1(backend):
+    """Another length, or another meaning of its words, needs a new version."""
+    head = patched(28, "I", 4100)[: HEADER.size]
+    MODEL.write_bytes(sealed(head + bytes(4 * 4100) + VERSION_1[HEADER.size :]))
+    detector = f"cudamotiondetect backend={backend} n-mixtures=5 model-location={MODEL}"
+    launch(f"{SOURCE} ! {detector} ! fakesink")
+    assert HEADER.unpack_from(MODEL.read_bytes())[6:8] == (4100, 15)
+
+
 BAD_FILES = {
     "empty": (b"", "cut off"),
     "half-a-header": (VERSION_1[:20], "cut off"),

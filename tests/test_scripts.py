@@ -225,6 +225,24 @@ def test_with_plugin_without_a_command_explains_itself():
     assert "Runs a command" in result.stderr
 
 
+def test_an_environment_is_installed_once_and_again_after_a_failure():
+    script = """
+        source "$0"
+        fill() {
+            echo "$2" >>tries
+            mkdir "$1" "$1/bin" && ln -s /bin/sh "$1/bin/python" || exit
+            [[ $2 == good ]] || die failed
+        }
+        (install_once env fill env bad; echo went on)
+        for _ in 1 2 3; do install_once env fill env good & done
+        wait
+        rm env/bin/python
+        install_once env fill env good
+    """
+    assert run("bash", "-c", script, ROOT / "pipelines/setup.sh").stdout == ""
+    assert Path("tries").read_text().split() == ["bad", "good", "good"]
+
+
 @needs_meson
 def test_a_checkout_builds_after_it_moved():
     for folder in ("cuda", "gst", "pipelines"):

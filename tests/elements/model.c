@@ -486,7 +486,7 @@ static void mutate(GRand *random, GByteArray *file)
         g_byte_array_append(file, (const guint8 *)words, 1 + any % 40);
         break;
     case 2:
-        put_word(file->data + any % HEADER_BYTES / 4 * 4, word);
+        put_word(&file->data[GST_ROUND_DOWN_4(any % HEADER_BYTES)], word);
         break;
     case 3:
         file->data[any] ^= 1 << other % 8;
@@ -503,7 +503,7 @@ static void mutate(GRand *random, GByteArray *file)
             put_word(&file->data[HEADER_BYTES + 4 * i], other % 2 ? word : g_rand_int(random));
         break;
     default:
-        put_word(file->data + size - 4 - any / 4 * 4, word);
+        put_word(&file->data[size - 4 - GST_ROUND_DOWN_4(any)], word);
     }
 }
 
