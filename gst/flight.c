@@ -255,7 +255,7 @@ static void conclude(GstCmFlight *flight, GstCmJob *job)
     g_mutex_unlock(&flight->lock);
     GstMiniObject *item = flight->conclude(
         flight->element, open_for_metadata(g_steal_pointer(&job->output)), job->result.data);
-    if (item && GST_IS_BUFFER(item)) {
+    if (GST_IS_BUFFER(item)) {
         job->output = GST_BUFFER_CAST(item);
     } else {
         GList *events = g_steal_pointer(&job->events);
