@@ -37,8 +37,10 @@ CM_INLINE bool cm_bit_at(const uint32_t *row, int x)
 /* The pixels from `left` to `right`, both included, that are in word `word` of a row. */
 CM_INLINE uint32_t cm_span_bits(int word, int left, int right)
 {
-    const int low = cm_max(left - 32 * word, 0), high = cm_min(right - 32 * word, 31);
-    return low > high ? 0 : ~0u << low & ~0u >> (31 - high);
+    const int below = left - 32 * word, above = 32 * word + 31 - right;
+    if (below > 31 || above > 31)
+        return 0;
+    return (below > 0 ? ~0u << below : ~0u) & (above > 0 ? ~0u >> above : ~0u);
 }
 
 CM_INLINE bool cm_span_has_bit(const uint32_t *row, int left, int right)

@@ -265,7 +265,7 @@ static bool launch_masks(CmMog2 *mog2, const CmImage *src, const CmImage *dst, i
     if (!cleans_up(&mog2->settings))
         return cm_mog2_update(mog2, src, dst, count, NULL, error);
 
-    CmImage raw[CM_MAX_BATCH];
+    CmImage raw[CM_MAX_BATCH] = {0};
     CmCleanupArgs args = {.width = mog2->in.width,
                           .height = mog2->in.height,
                           .raw_pitch = mog2->model.pitch,

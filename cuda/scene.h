@@ -80,9 +80,8 @@ enum {
 typedef struct {
     CmProbe probe;
     int x, y;
-    bool ignored;
     int color[3]; /* in the frame at hand */
-    bool differs;
+    bool ignored, differs;
 } CmProbeWork;
 
 typedef struct {

@@ -59,11 +59,14 @@ static void add_outline(const uint32_t *plane, int words, int height, uint32_t *
 }
 
 /* `planes` is zeroed, and has a spare plane after those of the watched zones. */
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot see that the width is positive
 static void paint_planes(const CmZones *zones, int width, int height, uint32_t *planes)
 {
+    static const CmZone whole_picture = {false, 4, {{0, 0}, {1, 0}, {1, 1}, {0, 1}}};
     const int words = cm_row_words(width);
     const size_t size = (size_t)words * height;
     uint32_t *watched = planes + WATCHED * size, *plane = planes + FIRST_ZONE * size;
+    bool any_watched = false;
     for (const CmZone *zone = zones->zone; zone < zones->zone + zones->count; zone++) {
         if (zone->ignore)
             continue;
@@ -72,10 +75,10 @@ static void paint_planes(const CmZones *zones, int width, int height, uint32_t *
         for (size_t i = 0; i < size; i++)
             watched[i] |= plane[i];
         plane += size;
+        any_watched = true;
     }
-    if (plane == planes + FIRST_ZONE * size)
-        for (size_t i = 0; i < size; i++)
-            watched[i] = cm_span_bits((int)(i % words), 0, width - 1);
+    if (!any_watched)
+        fill_polygon(&whole_picture, width, height, watched);
 
     for (const CmZone *zone = zones->zone; zone < zones->zone + zones->count; zone++) {
         if (!zone->ignore)
@@ -88,6 +91,8 @@ static void paint_planes(const CmZones *zones, int width, int height, uint32_t *
         }
     }
 }
+
+// NOLINTEND(clang-analyzer-security.ArrayBound)
 
 bool cm_zone_map_configure(CmZoneMap *map, CmDevice *device, const CmZones *zones, int width,
                            int height, CmError *error)

@@ -329,7 +329,8 @@ static size_t bench_detect(char **field, bool draw)
     return time_detect(&src, &settings, parse_int(field[5]));
 }
 
-/* The pattern appears after the warm-up, as fine as the clean-up lets through, and is not learned.
+/* The pattern appears after the warm-up, and is not learned. It is about as fine as it can be
+ * without being closed by the clean-up or taken for a scene change.
  */
 static size_t bench_detect_worst(char **field)
 {
@@ -337,7 +338,7 @@ static size_t bench_detect_worst(char **field)
         const char *name;
         Pattern pattern;
         int thickness, pitch;
-    } kinds[] = {{"noise", PATTERN_NOISE, 1, 1},
+    } kinds[] = {{"noise", PATTERN_NOISE, 6, 6},
                  {"checkerboard", PATTERN_CHECKERBOARD, 13, 26},
                  {"dots", PATTERN_DOTS, 5, 16},
                  {"spiral", PATTERN_SPIRAL, 2, 13},

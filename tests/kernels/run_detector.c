@@ -78,7 +78,7 @@ int main(int argc, char **argv)
     settings.draw = drawn != NULL;
 
     const size_t bytes = cm_picture_bytes(&layout);
-    g_autofree uint8_t *in = g_malloc(bytes), *out = g_malloc(bytes);
+    uint8_t *in = g_malloc(bytes), *out = g_malloc(bytes);
     const CmImage src = image_at(&layout, in), dst = image_at(&layout, out);
     CmError error;
     CmDetector detector = {.device = cm_device_new_cpu(&error)};
@@ -92,6 +92,8 @@ int main(int argc, char **argv)
         if (drawn && fwrite(out, bytes, 1, drawn) != 1)
             g_error("cannot write the frames");
     }
+    g_free(in);
+    g_free(out);
     cm_detect_clear(&detector);
     detector.device->ops->destroy(detector.device);
     return drawn && fclose(drawn) != 0;
