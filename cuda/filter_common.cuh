@@ -3,14 +3,8 @@
 #pragma once
 
 #include "address.cuh"
+#include "bounds.cuh"
 #include "filter_args.h"
-
-/* For the launch bounds of blocks of 128 threads, of which Turing holds no more than 8. */
-#if __CUDA_ARCH__ == 750
-#define CM_BLOCKS_THAT_FIT(wanted) 8
-#else
-#define CM_BLOCKS_THAT_FIT(wanted) (wanted)
-#endif
 
 /* The types of a vertical sum, and of its value with CM_FILTER_MIDDLE_BITS. */
 template <typename Sample> struct Widths {

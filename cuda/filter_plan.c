@@ -264,15 +264,17 @@ static CmLaunch lay_out_grid(CmFilterArgs *args, CmKernelId kernel, int block_x,
 }
 
 /* Blocks that read much take long, and those of a last, partial wave leave the memory idle. So a
- * grid of a few waves becomes one wave, of blocks that make several tiles each. */
-static CmLaunch lay_out_filter(CmFilterArgs *args, int multiprocessors)
+ * grid of a few waves becomes one wave, of blocks that make several tiles each. Not so for filters
+ * that read each row many times: they need blocks close together, which share rows in the cache. */
+static CmLaunch lay_out_filter(const CmScaleJob *job, CmFilterArgs *args)
 {
     const bool deep = args->src_bytes > 1;
     const CmKernelId kernel = deep ? CM_KERNEL_scale_filter_deep : CM_KERNEL_scale_filter;
     const CmLaunch single = lay_out_grid(args, kernel, CM_FILTER_THREADS, 1);
-    const int wave = multiprocessors * (deep ? CM_FILTER_DEEP_BLOCKS : CM_FILTER_BLOCKS);
+    const int wave = job->multiprocessors * (deep ? CM_FILTER_DEEP_BLOCKS : CM_FILTER_BLOCKS);
     const int waves = cm_div_up(single.grid[1], cm_max(wave / single.grid[0], 1));
-    if (waves < FEWEST_WAVES || waves > MOST_WAVES)
+    const bool rereads = job->filter == CM_WIDE_CUBIC || job->filter == CM_WIDE_LANCZOS3;
+    if (rereads || waves < FEWEST_WAVES || waves > MOST_WAVES)
         return single;
     for (int p = 0; p < args->n_passes; p++)
         args->pass[p].block_height *= waves;
@@ -322,7 +324,7 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
     }
     for (int p = 0; p < args->n_passes; p++)
         choose_tile(&args->pass[p], tables, args->src_bytes);
-    *launch = lay_out_filter(args, job->multiprocessors);
+    *launch = lay_out_filter(job, args);
     return true;
 }
 

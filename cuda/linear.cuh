@@ -7,6 +7,7 @@
 #pragma once
 
 #include "address.cuh"
+#include "bounds.cuh"
 #include "linear_args.h"
 
 namespace linear
@@ -114,7 +115,7 @@ CM_INLINE uint32_t down(const Row &upper, const Row &lower, float2 weights)
 template <bool Whole> CM_INLINE void store(uint8_t *out, uint32_t word, int count)
 {
     if constexpr (Whole) {
-        __stcg(reinterpret_cast<uint32_t *>(out), word);
+        *reinterpret_cast<uint32_t *>(out) = word;
     } else {
 #pragma unroll
         for (int i = 0; i < bytes; i++)
@@ -193,14 +194,14 @@ template <int Slots> CM_INLINE void run(const CmLinearArgs &args)
 
 } // namespace linear
 
-/* The bound allows the registers that it takes to have most of a strip's loads in flight. */
+/* The bounds allow the registers that it takes to have most of a strip's loads in flight. */
 extern "C" __global__ void __launch_bounds__(CM_LINEAR_THREADS, 640 / CM_LINEAR_THREADS)
     scale_linear(const __grid_constant__ CmLinearArgs args)
 {
     linear::run<CM_LINEAR_SLOTS>(args);
 }
 
-extern "C" __global__ void __launch_bounds__(CM_LINEAR_THREADS)
+extern "C" __global__ void __launch_bounds__(CM_LINEAR_THREADS, CM_BLOCKS_THAT_FIT(12))
     scale_linear_sparse(const __grid_constant__ CmLinearArgs args)
 {
     linear::run<CM_LINEAR_SPARSE_SLOTS>(args);

@@ -142,7 +142,7 @@ def _measure_stock(results: Results, repeats: int) -> None:
     }
     cells = [(size, name) for size in ((800, 600), (1920, 1080), (4096, 2160)) for name in columns]
     chains = [
-        "videotestsrc pattern=black num-buffers=1000 ! video/x-raw,format=RGBA,width=32,height=32"
+        "videotestsrc pattern=black num-buffers=8000 ! video/x-raw,format=RGBA,width=32,height=32"
         f" ! cudaupscale backend=cuda width={size[0]} height={size[1]} ! {GPU_CAPS},format=RGBA"
         f" ! identity name=from ! {columns[name]}{SINK}"
         for size, name in cells

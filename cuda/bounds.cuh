@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+/* For the launch bounds of blocks of 128 threads, of which Turing holds no more than 8. */
+#if __CUDA_ARCH__ == 750
+#define CM_BLOCKS_THAT_FIT(wanted) 8
+#else
+#define CM_BLOCKS_THAT_FIT(wanted) (wanted)
+#endif
