@@ -30,6 +30,9 @@ static void test_every_format(void)
 {
     g_autoptr(Rig) rig = rig_new("cudamotiondetect");
     for (int i = 0; cm_format_nth(i); i++) {
+        /* GStreamer 1.22 has no GBR_16LE. */
+        if (gst_video_format_from_string(cm_format_nth(i)->name) == GST_VIDEO_FORMAT_UNKNOWN)
+            continue;
         rig_set_input(rig, cm_format_nth(i)->name, 51, 37);
         g_assert_true(next_is_forwarded(rig));
         g_autoptr(GstCaps) in = gst_pad_get_current_caps(rig->harness->srcpad);
