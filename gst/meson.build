@@ -1,3 +1,5 @@
+public_include = include_directories('include')
+
 plugin_sources = files(
   'allocation.c',
   'backend.c',
@@ -39,8 +41,11 @@ configure_file(output: 'config.h', configuration: config)
 plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
+  include_directories: public_include,
   dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
 )
+
+install_headers('include/cudamotion/tensor.h', subdir: 'cudamotion')
