@@ -11,3 +11,4 @@ executable(
   ],
   dependencies: gst_video_dep,
 )
+subdir('python')

@@ -218,16 +218,21 @@ pip_install() {
     logged "$1.log" "$1/bin/python" -m pip install -r "$2"
 }
 
+# Makes the virtual environment $2 from the Python $1, with the options $3....
+create_venv() {
+    if ! "$1" -c 'import ensurepip' 2>/dev/null && have apt-get; then
+        apt_install "$2.log" python3-venv
+    fi
+    logged "$2.log" "$1" -m venv "${@:3}" "$2"
+}
+
 fill_venv() {
     local venv=$1 requirements=$2
     say "installing the Python packages of $requirements into $venv (once)"
     # A private GStreamer brings a Python that the packages are known to exist for.
     local python=$3/bin/python3
     [[ -x $python ]] || python=python3
-    if ! "$python" -c 'import ensurepip' 2>/dev/null && have apt-get; then
-        apt_install "$venv.log" python3-venv
-    fi
-    logged "$venv.log" "$python" -m venv "$venv"
+    create_venv "$python" "$venv"
     pip_install "$venv" "$requirements"
 }
 

@@ -1,0 +1,130 @@
+"""Checks a reader's arguments, and puts them in the words of the elements."""
+
+import math
+import numbers
+import operator
+import re
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from . import _native
+
+CPU = -1
+MAX_SIDE = 16384
+MAX_INT = 2**31 - 1
+MAX_LENGTH = 65536
+MAX_SECONDS = 1e9
+
+
+def whole(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} has to be a whole number, not {value!r}") from None
+    if not least <= number <= most:
+        raise ValueError(f"{name} has to be from {least} to {most}, not {number}")
+    return number
+
+
+def _several(name: str, value: Any, meaning: str, *counts: int) -> list[Any]:
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else []
+    if len(items) not in counts:
+        raise ValueError(f"{name} has to be {meaning}, not {value!r}")
+    return items
+
+
+def _choice(name: str, value: str, *choices: str) -> str:
+    if not isinstance(value, str) or value.lower() not in choices:
+        raise ValueError(f"{name} has to be one of {', '.join(choices)}, not {value!r}")
+    return value.lower()
+
+
+def sides(size: Any) -> list[int]:
+    if size is None:
+        return [0, 0]
+    pair = _several("size", size, "(width, height)", 2)
+    return [0 if side is None else whole("A side of size", side, 1, MAX_SIDE) for side in pair]
+
+
+def span(start: float, end: float | None) -> tuple[int, int]:
+    """In nanoseconds."""
+    if not 0 <= start < MAX_SECONDS:
+        raise ValueError(f"start has to be 0 or more seconds, not {start!r}")
+    if end is not None and not end > start:
+        raise ValueError(f"end has to be after start, which is {start!r}, not {end!r}")
+    return round(start * 1e9), -1 if end is None or end > MAX_SECONDS else round(end * 1e9)
+
+
+def scaler(method: str, antialias: bool, letterbox: bool, border_color: Any) -> bytes:
+    method = _choice("method", method, "nearest", "bilinear", "bicubic", "area", "lanczos")
+    levels = _several("border_color", border_color, "(red, green, blue)", 3)
+    color = bytes(whole("A level of border_color", level, 0, 255) for level in levels).hex()
+    return (
+        f"method={method} antialias={bool(antialias):d} add-borders={bool(letterbox):d} "
+        f"border-color=0xff{color}"
+    ).encode()
+
+
+def _channels(name: str, value: Any) -> list[float]:
+    single = isinstance(value, numbers.Real)
+    items = _several(name, [value] if single else value, "one number or three", 1, 3)
+    values = [float(item) for item in items]
+    if not all(math.isfinite(item) and (name != "std" or item > 0) for item in values):
+        raise ValueError(f"{name} has to be finite{' and above 0' * (name == 'std')}: {value!r}")
+    return values
+
+
+def _dtype_name(dtype: Any) -> str:
+    """Takes PyTorch's and NumPy's types as well as names."""
+    return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
+
+
+def sink(dtype: Any, layout: str, channel_order: str, mean: Any, std: Any) -> bytes:
+    given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
+    if dtype is None:
+        dtype = "float32" if given else "uint8"
+    dtype = _choice("dtype", _dtype_name(dtype), "uint8", "float16", "float32")
+    if given and dtype == "uint8":
+        raise ValueError("mean and std need a dtype of float16 or float32")
+    words = [
+        f"dtype={dtype}",
+        f"layout={_choice('layout', layout, 'nchw', 'nhwc')}",
+        f"channel-order={_choice('channel_order', channel_order, 'rgb', 'bgr')}",
+    ]
+    for name, value in given.items():
+        words.append(f"{name}=<{','.join(f'{item:.17e}' for item in _channels(name, value))}>")
+    return " ".join(words).encode()
+
+
+def _current_gpu() -> int:
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
+
+
+def device_number(device: Any) -> int:
+    """The GPU that `device` names, made ready, or else CPU."""
+    name = f"cuda:{device}" if isinstance(device, numbers.Integral) else str(device)
+    if name == "cpu":
+        return CPU
+    match = re.fullmatch(r"cuda(?::(\d{1,4}))?", name)
+    if device is not None and not match:
+        raise ValueError(f'device has to be "cpu", "cuda", "cuda:N" or None, not {device!r}')
+    number = int(match[1]) if match and match[1] else _current_gpu()
+    problem = _native.library().reader_check_gpu(number)
+    if not problem:
+        return number
+
+    reason = _native.text(problem)
+    if "CUDA_ERROR_NOT_INITIALIZED" in reason:
+        reason = (
+            "CUDA does not start in a process that was forked after its parent had used it. Start "
+            'the process with spawn: DataLoader(..., multiprocessing_context="spawn").'
+        )
+    if device is not None:
+        raise RuntimeError(f'{name} cannot be used. {reason} With device="cpu" no GPU is needed.')
+    # A machine without a GPU is no news, but one whose GPU is out of reach is.
+    if not re.search("No NVIDIA driver|built without CUDA|CUDA_ERROR_NO_DEVICE", reason):
+        warnings.warn(f"cudamotion is reading on the CPU. {reason}", RuntimeWarning, stacklevel=3)
+    return CPU
