@@ -30,6 +30,9 @@ typedef struct {
     bool (*write)(CmDevice *device, void *memory, const void *host, size_t bytes, CmError *error);
     /* Waits for the work queued so far. */
     bool (*read)(CmDevice *device, void *host, const void *memory, size_t bytes, CmError *error);
+    bool (*copy)(CmDevice *device, void *to, const void *from, size_t bytes, CmError *error);
+    /* Returns when the work queued so far is done. */
+    bool (*wait)(CmDevice *device, CmError *error);
     bool (*launch)(CmDevice *device, const CmLaunch *launch, CmError *error);
     void (*destroy)(CmDevice *device);
 } CmDeviceOps;

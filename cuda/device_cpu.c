@@ -29,6 +29,11 @@ static bool cpu_copy(CmDevice *device, void *to, const void *from, size_t bytes,
     return true;
 }
 
+static bool cpu_wait(CmDevice *device, CmError *error)
+{
+    return true;
+}
+
 static bool cpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
 {
     const int64_t threads = (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] *
@@ -46,8 +51,8 @@ static void cpu_destroy(CmDevice *device)
 
 CmDevice *cm_device_new_cpu(CmError *error)
 {
-    static const CmDeviceOps ops = {cpu_allocate, cpu_release, cpu_copy,
-                                    cpu_copy,     cpu_launch,  cpu_destroy};
+    static const CmDeviceOps ops = {cpu_allocate, cpu_release, cpu_copy,   cpu_copy,
+                                    cpu_copy,     cpu_wait,    cpu_launch, cpu_destroy};
     CmDevice *device = calloc(1, sizeof *device);
     if (!device) {
         cm_fail_memory(error, "host memory", sizeof *device);

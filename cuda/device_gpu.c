@@ -27,7 +27,8 @@ typedef struct {
 
     /* Made for the first read. A copy straight to pageable memory would wait inside the driver. */
     void *staging;
-    CUevent staged;
+
+    CUevent waited_for; /* made for the first wait */
 } GpuDevice;
 
 static pthread_mutex_t modules_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -103,25 +104,33 @@ static bool gpu_write(CmDevice *device, void *memory, const void *host, size_t b
                  ((GpuDevice *)device)->stream);
 }
 
-static bool prepare_to_read(GpuDevice *gpu, CmError *error)
+static bool gpu_copy(CmDevice *device, void *to, const void *from, size_t bytes, CmError *error)
 {
-    return (gpu->staging || cm_driver_check(cm_driver.MemHostAlloc(&gpu->staging, STAGING_BYTES, 0),
-                                            "cuMemHostAlloc", STAGING_BYTES, error)) &&
-           (gpu->staged || CM_CU(error, EventCreate, &gpu->staged,
-                                 CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
+    return CM_CU(error, MemcpyDtoDAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes,
+                 ((GpuDevice *)device)->stream);
+}
+
+/* On an event, as a wait for the stream would spin. */
+static bool gpu_wait(CmDevice *device, CmError *error)
+{
+    GpuDevice *gpu = (GpuDevice *)device;
+    return (gpu->waited_for || CM_CU(error, EventCreate, &gpu->waited_for,
+                                     CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
+           CM_CU(error, EventRecord, gpu->waited_for, gpu->stream) &&
+           CM_CU(error, EventSynchronize, gpu->waited_for);
 }
 
 static bool gpu_read(CmDevice *device, void *host, const void *memory, size_t bytes, CmError *error)
 {
     GpuDevice *gpu = (GpuDevice *)device;
-    if (!prepare_to_read(gpu, error))
+    if (!gpu->staging && !cm_driver_check(cm_driver.MemHostAlloc(&gpu->staging, STAGING_BYTES, 0),
+                                          "cuMemHostAlloc", STAGING_BYTES, error))
         return false;
     for (size_t done = 0; done < bytes; done += STAGING_BYTES) {
         const size_t part = bytes - done < STAGING_BYTES ? bytes - done : STAGING_BYTES;
         if (!CM_CU(error, MemcpyDtoHAsync, gpu->staging, (CUdeviceptr)memory + done, part,
                    gpu->stream) ||
-            !CM_CU(error, EventRecord, gpu->staged, gpu->stream) ||
-            !CM_CU(error, EventSynchronize, gpu->staged)) {
+            !gpu_wait(device, error)) {
             /* The copy may still be queued, and its memory may be freed next. */
             CM_CU_CLEANUP(StreamSynchronize, gpu->stream);
             return false;
@@ -148,16 +157,16 @@ static void gpu_destroy(CmDevice *device)
     GpuDevice *gpu = (GpuDevice *)device;
     if (gpu->staging)
         CM_CU_CLEANUP(MemFreeHost, gpu->staging);
-    if (gpu->staged)
-        CM_CU_CLEANUP(EventDestroy, gpu->staged);
+    if (gpu->waited_for)
+        CM_CU_CLEANUP(EventDestroy, gpu->waited_for);
     release_module(gpu->module);
     free(device);
 }
 
 CmDevice *cm_device_new_gpu(void *stream, CmError *error)
 {
-    static const CmDeviceOps ops = {gpu_allocate, gpu_release, gpu_write,
-                                    gpu_read,     gpu_launch,  gpu_destroy};
+    static const CmDeviceOps ops = {gpu_allocate, gpu_release, gpu_write,  gpu_read,
+                                    gpu_copy,     gpu_wait,    gpu_launch, gpu_destroy};
     GpuDevice *gpu = calloc(1, sizeof *gpu);
     if (!gpu) {
         cm_fail_memory(error, "host memory", sizeof *gpu);

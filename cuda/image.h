@@ -45,6 +45,12 @@ typedef struct {
     int x, y, width, height;
 } CmRect;
 
+/* A number for each channel. `count` may be larger than `at`, whose unused part is zero. */
+typedef struct {
+    int count;
+    double at[3];
+} CmNumbers;
+
 /* One frame. The pointers are in the memory of the device that works on it. */
 typedef struct {
     uint8_t *data[CM_MAX_PLANES];

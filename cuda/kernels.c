@@ -7,6 +7,7 @@
 #include "linear_args.h"
 #include "mog2_args.h"
 #include "mog2_picture.h"
+#include "pack_args.h"
 #include "regions.h"
 #include "scene.h"
 

@@ -6,5 +6,6 @@
 #include "gather.cuh"
 #include "linear.cuh"
 #include "mog2.cuh"
+#include "pack.cuh"
 #include "regions.cuh"
 #include "scene.cuh"

@@ -16,6 +16,8 @@ kernel_sources = files(
   'model.c',
   'mog2.c',
   'mog2_twin.c',
+  'pack.c',
+  'pack_twin.c',
   'parallel.c',
   'regions.c',
   'scale.c',

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "device.h"
+#include "lender.h"
 #include "port.h"
 #include "stats.h"
 
@@ -70,6 +71,9 @@ typedef struct {
     /* Returns when the outputs of a begun batch are complete. */
     bool (*finish)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
 
+    /* With the device ready for calls: makes later launches wait for a mark of the lender's. */
+    bool (*wait_for_mark)(GstCmBackend *backend, void *mark, CmError *error);
+
     /* Returns when the device no longer uses any job's buffers, finished or not. */
     void (*quiesce)(GstCmBackend *backend);
 
@@ -84,7 +88,9 @@ struct GstCmBackend {
     const GstCmBackendOps *ops;
     CmDevice *device;
     GstAllocator *host_allocator;
-    int max_batches; /* begun and not finished; 1 or 2 */
+    GstCmLender lender;
+    _Atomic size_t bytes_lent; /* as the element last counted them */
+    int max_batches;           /* begun and not finished; 1 or 2 */
 
     /* Outputs may be pushed as soon as they are begun, because downstream orders its work after
      * ours on the device. */

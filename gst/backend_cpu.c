@@ -73,6 +73,11 @@ static bool cpu_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError *
     return done;
 }
 
+static bool cpu_wait_for_mark(GstCmBackend *backend, void *mark, CmError *error)
+{
+    return true;
+}
+
 static void cpu_clear_job(GstCmBackend *backend, GstCmJob *job)
 {
 }
@@ -98,6 +103,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
         .take_turn = cpu_take_turn,
         .begin = cpu_begin,
         .finish = cpu_finish,
+        .wait_for_mark = cpu_wait_for_mark,
         .quiesce = do_nothing,
         .clear_job = cpu_clear_job,
         .close = cpu_close,
@@ -110,6 +116,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
     *backend = (GstCmBackend){.ops = &ops,
                               .device = device,
                               .host_allocator = gst_cm_host_allocator_new(&heap, NULL),
+                              .lender = gst_cm_host_lender,
                               .max_batches = 1};
     return backend;
 }

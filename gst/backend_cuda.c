@@ -230,7 +230,8 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
         (!base_job->output || accept_output(self, job, error));
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
-                     backend->device->bytes_held + (base_job->output ? self->pool_bytes : 0));
+                     backend->device->bytes_held + backend->bytes_lent +
+                         (base_job->output ? self->pool_bytes : 0));
     return accepted;
 }
 
@@ -355,6 +356,11 @@ static bool cuda_finish(GstCmBackend *backend, const GstCmBatch *batch, CmError 
     return finished;
 }
 
+static bool cuda_wait_for_mark(GstCmBackend *backend, void *mark, CmError *error)
+{
+    return CM_CU(error, StreamWaitEvent, ((CudaBackend *)backend)->work, mark, 0);
+}
+
 /* Runs `function` in the context. Giving things back is still tried if the push fails. */
 static void clean_up(CudaBackend *self, void (*function)(CudaBackend *, CudaJob *), CudaJob *job)
 {
@@ -442,6 +448,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
         .take_turn = cuda_take_turn,
         .begin = cuda_begin,
         .finish = cuda_finish,
+        .wait_for_mark = cuda_wait_for_mark,
         .quiesce = cuda_quiesce,
         .clear_job = cuda_clear_job,
         .close = cuda_close,
@@ -451,6 +458,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
     GstCmBackend *backend = &self->parent;
     backend->ops = &ops;
     backend->host_allocator = gst_cm_host_allocator_new(&gst_cm_pinned_source, GST_OBJECT(context));
+    backend->lender = gst_cm_cuda_lender(context);
     self->context = gst_object_ref(context);
     self->gate = gst_cm_gate_ref(context);
 

@@ -10,11 +10,16 @@
 
 GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error);
 
+/* lender_cuda.c. It takes no reference to `context`. */
+GstCmLender gst_cm_cuda_lender(GstCudaContext *context);
+
 /* cudamemory.c */
 
 /* Page-locked host memory, which copies to and from every context without blocking. Its owner is a
  * GstCudaContext. */
 extern const GstCmHostSource gst_cm_pinned_source;
+
+int gst_cm_cuda_device_of(GstCudaContext *context);
 
 bool gst_cm_cuda_push(GstCudaContext *context, CmError *error);
 void gst_cm_cuda_pop(void);

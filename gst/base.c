@@ -327,6 +327,15 @@ static void install_properties(GObjectClass *klass)
                              FALSE, GST_CM_PARAM_LIVE));
 }
 
+void gst_cm_add_pad_template(GstElementClass *klass, GstPadDirection direction)
+{
+    g_autoptr(GstCaps) caps = gst_cm_all_caps(HAVE_CUDA);
+    GST_MINI_OBJECT_FLAG_SET(caps, GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
+    const char *name = direction == GST_PAD_SINK ? "sink" : "src";
+    gst_element_class_add_pad_template(klass,
+                                       gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps));
+}
+
 static void gst_cm_base_class_init(GstCmBaseClass *klass)
 {
     GObjectClass *object_class = G_OBJECT_CLASS(klass);
@@ -339,12 +348,8 @@ static void gst_cm_base_class_init(GstCmBaseClass *klass)
     element_class->change_state = change_state;
     element_class->set_context = set_context;
 
-    g_autoptr(GstCaps) caps = gst_cm_all_caps(HAVE_CUDA);
-    GST_MINI_OBJECT_FLAG_SET(caps, GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
-    gst_element_class_add_pad_template(
-        element_class, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps));
-    gst_element_class_add_pad_template(
-        element_class, gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps));
+    gst_cm_add_pad_template(element_class, GST_PAD_SINK);
+    gst_cm_add_pad_template(element_class, GST_PAD_SRC);
     gst_type_mark_as_plugin_api(G_TYPE_FROM_CLASS(klass), 0);
 }
 

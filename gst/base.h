@@ -50,6 +50,9 @@ typedef struct {
     /* Whether a frame costs much less in a launch that it shares with others. */
     gboolean gains_from_batches;
 
+    /* Whether frames outside the segment are dropped, as a sink drops them. */
+    gboolean clips;
+
     /* With the object lock held: what the properties ask for now. */
     GstCmRules (*get_rules)(GstCmBase *base);
 
@@ -69,8 +72,13 @@ typedef struct {
      * stream or segment, a flush or a stop. No frame is in flight. */
     void (*stream_ends)(GstCmBase *base);
 
-    /* An element that analyses sets these two. While its rules say `only_reads` and downstream
-     * takes the input's caps, the input itself goes out. Otherwise process() has to fill an output.
+    /* Optional: every frame of a stream or of a segment seek has gone out, and the event that says
+     * so is about to follow. The device is ready for calls. */
+    bool (*stream_complete)(GstCmBase *base, CmError *error);
+
+    /* An element that analyses sets conclude(), and a size if the device writes results. While its
+     * rules say `only_reads` and downstream takes the input's caps, the input itself goes out.
+     * Otherwise process() has to fill an output.
      */
     gsize result_size;
     GstCmConclude *conclude;
@@ -87,6 +95,9 @@ GType gst_cm_base_get_type(void);
 
 /* Registers an enumeration type once. */
 GType gst_cm_enum_type(const char *name, const GEnumValue *values);
+
+/* Adds the template "sink" or "src", with every format. */
+void gst_cm_add_pad_template(GstElementClass *klass, GstPadDirection direction);
 
 /* For the initialiser of a subclass with another default queue-depth, after it has installed its
  * settings. Its instances have to start with that value. */

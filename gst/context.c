@@ -4,16 +4,9 @@
 #include "backend_cuda.h"
 #include "log.h"
 
-static int device_of(GstCudaContext *context)
-{
-    guint device = 0;
-    g_object_get(context, "cuda-device-id", &device, NULL);
-    return (int)device;
-}
-
 static gboolean suits(GstCudaContext *context, int device_id)
 {
-    return device_id == -1 || device_of(context) == device_id;
+    return device_id == -1 || gst_cm_cuda_device_of(context) == device_id;
 }
 
 static GstCudaContext *get_context(GstElement *element, GstObject **context)
@@ -85,7 +78,7 @@ static bool adopt_context(GstElement *element, GstBuffer *input, int device_id, 
         return cm_fail(error, CM_ERROR_FORMAT,
                        "A frame arrived on GPU %d, but cuda-device-id is %d. Set it to -1 to "
                        "follow upstream, or make the frames on GPU %d.",
-                       device_of(theirs), device_id, device_id);
+                       gst_cm_cuda_device_of(theirs), device_id, device_id);
     set_context(element, context, theirs);
     return true;
 }

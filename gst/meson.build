@@ -8,9 +8,11 @@ plugin_sources = files(
   'cudamog2.c',
   'cudamotiondetect.c',
   'cudascale.c',
+  'cudatensorsink.c',
   'flight.c',
   'hostpool.c',
   'learner.c',
+  'lender_cpu.c',
   'meta.c',
   'modelfile.c',
   'mog2settings.c',
@@ -19,14 +21,19 @@ plugin_sources = files(
   'negotiation.c',
   'plugin.c',
   'port.c',
+  'sequencer.c',
   'settings.c',
   'sizing.c',
   'stats.c',
   'stream.c',
+  'tensor.c',
+  'tensorpacker.c',
+  'tensorqueue.c',
   'zones.c',
 )
 if have_cuda
   plugin_sources += files('backend_cuda.c', 'context.c', 'cudagate.c', 'cudamemory.c', 'cudatrace.c')
+  plugin_sources += files('lender_cuda.c')
 else
   plugin_sources += files('context_none.c')
 endif

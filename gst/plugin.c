@@ -13,6 +13,8 @@ static gboolean plugin_init(GstPlugin *plugin)
     return gst_element_register(plugin, "cudaupscale", GST_RANK_NONE, gst_cm_upscale_get_type()) &&
            gst_element_register(plugin, "cudadownscale", GST_RANK_NONE,
                                 gst_cm_downscale_get_type()) &&
+           gst_element_register(plugin, "cudatensorsink", GST_RANK_NONE,
+                                gst_cm_tensor_sink_get_type()) &&
            gst_element_register(plugin, "cudamog2", GST_RANK_NONE, gst_cm_mog2_get_type()) &&
            gst_element_register(plugin, "cudamotiondetect", GST_RANK_NONE,
                                 gst_cm_motion_detect_get_type());

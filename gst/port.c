@@ -159,6 +159,13 @@ bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer 
     return true;
 }
 
+GstClockTime gst_cm_frame_end(GstBuffer *frame)
+{
+    return GST_BUFFER_PTS_IS_VALID(frame) && GST_BUFFER_DURATION_IS_VALID(frame)
+               ? GST_BUFFER_PTS(frame) + GST_BUFFER_DURATION(frame)
+               : GST_CLOCK_TIME_NONE;
+}
+
 void gst_cm_frame_unmap(GstVideoFrame *frame)
 {
     if (frame->buffer)

@@ -37,5 +37,8 @@ bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *
 bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer *buffer,
                      GstMapFlags flags, GstVideoFrame *frame, CmImage *image, CmError *error);
 
+/* When a frame stops showing, or GST_CLOCK_TIME_NONE. */
+GstClockTime gst_cm_frame_end(GstBuffer *frame);
+
 /* Does nothing to a frame that is not mapped. */
 void gst_cm_frame_unmap(GstVideoFrame *frame);

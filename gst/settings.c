@@ -22,6 +22,29 @@ void gst_cm_rect_to_value(const CmRect *rect, GValue *array)
     }
 }
 
+static gboolean holds_numbers(GParamSpec *spec)
+{
+    return GST_IS_PARAM_SPEC_ARRAY_LIST(spec) &&
+           G_IS_PARAM_SPEC_DOUBLE(GST_PARAM_SPEC_ARRAY_LIST(spec)->element_spec);
+}
+
+static CmNumbers numbers_from(const GValue *array)
+{
+    CmNumbers numbers = {.count = (int)gst_value_array_get_size(array)};
+    for (int i = 0; i < MIN(numbers.count, CM_COUNT(numbers.at)); i++)
+        numbers.at[i] = g_value_get_double(gst_value_array_get_value(array, i));
+    return numbers;
+}
+
+static void numbers_to_value(const CmNumbers *numbers, GValue *array)
+{
+    for (int i = 0; i < MIN(numbers->count, CM_COUNT(numbers->at)); i++) {
+        GValue item = G_VALUE_INIT;
+        g_value_set_double(g_value_init(&item, G_TYPE_DOUBLE), numbers->at[i]);
+        gst_value_array_append_and_take_value(array, &item);
+    }
+}
+
 static const char *keep_text(GObject *object, GParamSpec *spec, const GValue *value)
 {
     char *text = g_value_dup_string(value);
@@ -40,6 +63,8 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
         G_STRUCT_MEMBER(int, object, id) = g_value_get_enum(value);
     else if (G_VALUE_HOLDS_UINT(value))
         G_STRUCT_MEMBER(guint32, object, id) = g_value_get_uint(value);
+    else if (holds_numbers(spec))
+        G_STRUCT_MEMBER(CmNumbers, object, id) = numbers_from(value);
     else if (GST_VALUE_HOLDS_ARRAY(value))
         G_STRUCT_MEMBER(CmRect, object, id) = rect_from(value);
     else if (G_VALUE_HOLDS_STRING(value))
@@ -61,6 +86,8 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
         g_value_set_enum(value, G_STRUCT_MEMBER(int, object, id));
     else if (G_VALUE_HOLDS_UINT(value))
         g_value_set_uint(value, G_STRUCT_MEMBER(guint32, object, id));
+    else if (holds_numbers(spec))
+        numbers_to_value(G_STRUCT_MEMBER_P(object, id), value);
     else if (GST_VALUE_HOLDS_ARRAY(value))
         gst_cm_rect_to_value(G_STRUCT_MEMBER_P(object, id), value);
     else if (G_VALUE_HOLDS_STRING(value))
@@ -91,6 +118,12 @@ static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
         return gst_param_spec_array(row->name, row->nick, row->blurb,
                                     g_param_spec_int("pixels", "Pixels", "A position or a length",
                                                      0, G_MAXINT, 0, GST_CM_PARAM_LIVE),
+                                    GST_CM_PARAM_LIVE);
+    case GST_CM_NUMBERS:
+        return gst_param_spec_array(row->name, row->nick, row->blurb,
+                                    g_param_spec_double("number", "Number", "For one channel",
+                                                        -G_MAXFLOAT, G_MAXFLOAT, 0,
+                                                        GST_CM_PARAM_LIVE),
                                     GST_CM_PARAM_LIVE);
     case GST_CM_STRING:
         return g_param_spec_string(row->name, row->nick, row->blurb, NULL, GST_CM_PARAM_LIVE);

@@ -11,6 +11,7 @@ typedef enum {
     GST_CM_DOUBLE,
     GST_CM_COLOR, /* a uint32_t */
     GST_CM_RECT,  /* a CmRect, set from <x,y,width,height>; any other length gives a width of -1 */
+    GST_CM_NUMBERS, /* a CmNumbers, set from <a,b,c>, and empty by default */
     /* A const char *, or NULL, which is the default. The object owns the text, and frees it when
      * the property is next set: latch() has to copy or parse it. */
     GST_CM_STRING,

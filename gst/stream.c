@@ -56,7 +56,7 @@ static void set_route(GstCmBase *self, gboolean *route, gboolean taken)
 
 static gboolean analyses(GstCmBase *self)
 {
-    return GST_CM_BASE_GET_CLASS(self)->result_size > 0;
+    return GST_CM_BASE_GET_CLASS(self)->conclude != NULL;
 }
 
 static gboolean forwards_inputs(const GstCmBase *self)
@@ -265,6 +265,14 @@ static GstFlowReturn refuse_for_want_of_output(GstCmBase *self)
     return gst_cm_flight_refuse(&self->flight, &error);
 }
 
+static gboolean is_clipped(GstCmBase *self, GstBuffer *input)
+{
+    return GST_CM_BASE_GET_CLASS(self)->clips && self->segment.format == GST_FORMAT_TIME &&
+           GST_BUFFER_PTS_IS_VALID(input) &&
+           !gst_segment_clip(&self->segment, GST_FORMAT_TIME, GST_BUFFER_PTS(input),
+                             gst_cm_frame_end(input), NULL, NULL);
+}
+
 static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
 {
     GstCmBase *self = GST_CM_BASE(parent);
@@ -274,7 +282,7 @@ static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *buffer)
         flow = prepare_for(self, input);
     if (flow == GST_FLOW_OK)
         flow = gst_cm_flight_wait_for_room(&self->flight);
-    if (flow != GST_FLOW_OK)
+    if (flow != GST_FLOW_OK || is_clipped(self, input))
         return flow;
     if (self->passthrough)
         return gst_cm_flight_pass(&self->flight, g_steal_pointer(&input));
@@ -334,6 +342,23 @@ static void follow_stream(GstCmBase *self, GstEvent *event)
     self->segment = segment;
 }
 
+/* No frame is in flight. */
+static void complete_stream(GstCmBase *self)
+{
+    const GstCmBaseClass *klass = GST_CM_BASE_GET_CLASS(self);
+    GstCmBackend *backend = self->backend;
+    if (!klass->stream_complete)
+        return;
+    CmError error;
+    bool done = backend->ops->enter(backend, &error);
+    if (done) {
+        done = klass->stream_complete(self, &error);
+        backend->ops->leave(backend);
+    }
+    if (!done)
+        gst_cm_flight_refuse(&self->flight, &error);
+}
+
 static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
 {
     GstCmBase *self = GST_CM_BASE(parent);
@@ -359,6 +384,9 @@ static gboolean sink_event(GstPad *pad, GstObject *parent, GstEvent *event)
     const GstFlowReturn drained = settle(self);
     if (drained != GST_FLOW_FLUSHING)
         follow_stream(self, event);
+    if (drained == GST_FLOW_OK &&
+        (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE || type == GST_EVENT_STREAM_START))
+        complete_stream(self);
     if (type == GST_EVENT_EOS && drained == GST_FLOW_OK)
         report_last_flow(self);
     else if (type == GST_EVENT_STREAM_START || type == GST_EVENT_SEGMENT)

@@ -46,6 +46,14 @@ struct CUmod_st {
 /* Destroyed streams are kept for reuse, so that marks in them stay valid. */
 static CUstream streams;
 
+/* An application's default stream, for all contexts. Only CU_STREAM_LEGACY names it, never NULL. */
+static struct CUstream_st legacy;
+
+static CUstream resolve(CUstream stream)
+{
+    return stream == CU_STREAM_LEGACY ? &legacy : stream;
+}
+
 static void copy_rows(const CUDA_MEMCPY2D *copy)
 {
     const bool from_host = copy->srcMemoryType == CU_MEMORYTYPE_HOST;
@@ -79,13 +87,14 @@ static Mark end_of(CUstream stream)
 
 void standin_run_everything(void)
 {
+    run_until(end_of(&legacy));
     for (CUstream stream = streams; stream; stream = stream->next)
         run_until(end_of(stream));
 }
 
 static bool usable(CUstream stream)
 {
-    if (stream && !stream->destroyed && stream->context == standin_current())
+    if (stream == &legacy || (stream && !stream->destroyed && stream->context == standin_current()))
         return true;
     standin_misuse("the default stream, a destroyed stream, or a stream of another context");
     return false;
@@ -94,6 +103,7 @@ static bool usable(CUstream stream)
 /* With the lock held, which it drops. */
 static CUresult enqueue(CUstream stream, Work contents)
 {
+    stream = resolve(stream);
     if (!usable(stream)) {
         free(contents.data);
         return standin_unlock(CUDA_ERROR_INVALID_HANDLE);
@@ -141,6 +151,7 @@ CUresult cuStreamDestroy(CUstream hStream)
 CUresult cuStreamSynchronize(CUstream hStream)
 {
     standin_lock();
+    hStream = resolve(hStream);
     if (usable(hStream))
         run_until(end_of(hStream));
     return standin_unlock(CUDA_SUCCESS);
@@ -172,6 +183,7 @@ CUresult cuEventDestroy(CUevent hEvent)
 CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 {
     ENTER(true);
+    hStream = resolve(hStream);
     if (!usable(hStream))
         return standin_unlock(CUDA_ERROR_INVALID_HANDLE);
     hEvent->mark = end_of(hStream);
@@ -250,6 +262,19 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
                                         .srcDevice = srcDevice,
                                         .dstMemoryType = CU_MEMORYTYPE_HOST,
                                         .dstHost = dstHost,
+                                        .WidthInBytes = ByteCount,
+                                        .Height = 1},
+                        hStream);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
+                           CUstream hStream)
+{
+    ENTER(true);
+    return enqueue_copy((CUDA_MEMCPY2D){.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                                        .srcDevice = srcDevice,
+                                        .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                                        .dstDevice = dstDevice,
                                         .WidthInBytes = ByteCount,
                                         .Height = 1},
                         hStream);
