@@ -112,9 +112,8 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
     CudaBackend *self = (CudaBackend *)backend;
     gst_clear_cuda_stream(&self->consumer.stream);
     self->pool_bytes = 0;
-    /* With a download to overlap, the next batch starts before this one is done. Otherwise waiting
-     * is better: the frames that arrive meanwhile share one launch. */
-    backend->max_batches = backend->out->cuda ? 1 : 2;
+    /* The next batch is queued before this one is done, so the GPU does not wait for a wake-up. */
+    backend->max_batches = 2;
     backend->may_hand_over = FALSE;
     if (!backend->out->cuda)
         return gst_cm_host_pool_new(backend->host_allocator, backend->out->caps, error);
