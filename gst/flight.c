@@ -215,7 +215,9 @@ static GstCmWait patience(const GstCmFlight *flight)
 static bool launch(GstCmFlight *flight, bool may_wait, CmError *error)
 {
     g_mutex_lock(&flight->lock);
-    bool ready = flight->waiting.length > 0 && flight->n_begun < flight->backend->max_batches;
+    /* A batch that is handed over would overtake an earlier one that was not. */
+    const int most = hands_over(flight) ? 1 : flight->backend->max_batches;
+    bool ready = flight->waiting.length > 0 && flight->n_begun < most;
     const GstCmWait wait = may_wait ? patience(flight) : GST_CM_WAIT_NEVER;
     g_mutex_unlock(&flight->lock);
     if (ready && flight->gains_from_batches && flight->depth > 1 &&

@@ -67,6 +67,24 @@ static void test_changing_pace(void)
     rig_assert_same(rig, plain, frames);
 }
 
+static GstPadProbeReturn dawdle(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    return GST_PAD_PROBE_OK;
+}
+
+/* The queues fill under a heavy load, which turns light while batches are still on the device. */
+static void test_slow_sink(void)
+{
+    g_autoptr(Rig) rig = new_chain(test_backend, 16);
+    g_autoptr(Rig) plain = new_chain("cpu", 1);
+    const int frames = 2 * FRAMES;
+    gst_pad_add_probe(rig->harness->sinkpad, GST_PAD_PROBE_TYPE_BUFFER, dawdle, NULL, NULL);
+    rig_push(rig, 0, frames);
+    rig_push(plain, 0, frames);
+    rig_assert_same(rig, plain, frames);
+}
+
 typedef enum {
     PUSH,
     PUSH_MORE,
@@ -152,5 +170,6 @@ void add_mix_tests(void)
 {
     add_shared_test("eight-instances", NEEDS_NOTHING, test_eight_instances);
     add_test("/chain/changing-pace", NEEDS_CUDA, test_changing_pace);
+    add_test("/chain/slow-sink", NEEDS_CUDA, test_slow_sink);
     add_shared_test("random", NEEDS_NOTHING, test_random);
 }
