@@ -48,6 +48,7 @@ IDLE, BLOCKED = {"input_wait": 0.9, "kernels": 0.05}, {"downstream_wait": 0.95}
         (chain({"kernels": 0.6, "input_wait": 0.3}), None, "the source", "several sources"),
         (chain({"staging": 0.7, "input_wait": 0.25}), None, "host copies", "pageable"),
         (chain(BLOCKED, {"transfers": 0.9, "kernels": 0.2}), None, "host copies", "CUDA memory"),
+        (chain(None, {"downstream_wait": 0.004}), None, "the kernels", "launching"),
         (chain(BLOCKED, BLOCKED), None, "the sink", "leaky"),
         (chain({**BLOCKED, "followed_by": ("x",)}, IDLE), None, "another element", "Remove"),
         (chain(IDLE, live=True, promised_fps=100), None, "nothing", "no need"),

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 BLOCKED = 0.8
 STARVED = 0.2
 DECODERS_FULL = 0.85
+# A smaller share explains nothing. If all are smaller, the time goes into launching kernels.
+NEGLIGIBLE = 0.05
 # The share of its frame rate at which a paced stream counts as keeping up.
 KEEPING_UP = 0.9
 
@@ -171,7 +173,7 @@ def judge(chain: Chain, load: GpuLoad | None = None) -> Verdict:
 
     copies = sum(stage.staging + stage.transfers for stage in chain.stages)
     suspects = [
-        (sum(stage.kernels for stage in chain.stages), _kernels(chain)),
+        (max(sum(stage.kernels for stage in chain.stages), NEGLIGIBLE), _kernels(chain)),
         (copies, _copies(chain, copies)),
         (first.input_wait, _upstream(chain)),
         (last.downstream_wait, _sink(last)),
