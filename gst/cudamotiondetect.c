@@ -14,8 +14,7 @@
 #include "mog2settings.h"
 #include "motionevents.h"
 
-/* Each frame in flight keeps a whole frame of the decoder's, and a few of those outweigh the model.
- */
+/* Each frame in flight keeps one of the decoder's, and a few of those outweigh the model. */
 #define DEFAULT_QUEUE_DEPTH 3
 
 #define LONGEST_TIME (24.0 * 60 * 60)
@@ -64,7 +63,7 @@ static const GstCmSetting settings[] = {
     {"draw", "Draw", GST_CM_BOOLEAN, FIELD(detect.draw),
      .blurb = "Paint boxes and zones on a copy of each frame"},
     {"drop-still", "Drop still frames", GST_CM_BOOLEAN, FIELD(events.drop_still),
-     .blurb = "Pass only the frames within an event, and a gap event for each other one"},
+     .blurb = "Pass only the frames within an event, with gap events between"},
     {"frame-messages", "Frame messages", GST_CM_BOOLEAN, FIELD(events.frame_messages),
      .blurb = "Post a motion-frame message for every frame"},
     {"analysis-width", "Analysis width", GST_CM_INT, FIELD(detect.analysis_width),
@@ -116,8 +115,7 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
                              &base->in.layout, &base->out.layout, error))
         return false;
 
-    /* The two formats differ at most in the empty chroma planes of grey, which only a write needs.
-     */
+    /* The formats differ at most in grey's empty chroma planes, which only a write needs. */
     CmLayout layout = base->in.layout;
     layout.format = base->out.layout.format;
     return cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
@@ -186,6 +184,7 @@ static void gst_cm_motion_detect_init(GstCudaMotionDetect *self)
     base->queue_depth = DEFAULT_QUEUE_DEPTH;
     self->properties = default_settings();
     self->events = (GstCmEvents){.element = GST_ELEMENT(self),
+                                 .srcpad = base->srcpad,
                                  .settings = &self->event_settings,
                                  .zones = &self->zones,
                                  .segment = &base->segment,

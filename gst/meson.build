@@ -6,6 +6,7 @@ plugin_sources = files(
   'cudamog2.c',
   'cudamotiondetect.c',
   'cudascale.c',
+  'encoders.c',
   'flight.c',
   'hostpool.c',
   'learner.c',

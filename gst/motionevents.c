@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "motionevents.h"
 
+#include "encoders.h"
+
 /* For a stream with no timestamps, durations or frame rate. */
 #define ASSUMED_DURATION (GST_SECOND / 25)
 
@@ -24,6 +26,11 @@ static GstCmTimes times_of(const GstSegment *segment, GstClockTime timestamp)
                         gst_segment_to_stream_time(segment, GST_FORMAT_TIME, timestamp)};
 }
 
+static GstClockTime latest_end(const GstCmEvents *events)
+{
+    return events->position + MIN(events->duration, GST_CLOCK_TIME_NONE - 1 - events->position);
+}
+
 /* Where the latest frame's successor is expected. */
 static GstClockTime next_position(const GstCmEvents *events)
 {
@@ -32,7 +39,7 @@ static GstClockTime next_position(const GstCmEvents *events)
         return segment->format == GST_FORMAT_TIME ? segment->start : 0;
     if (segment->rate < 0)
         return events->position - MIN(events->duration, events->position);
-    return events->position + MIN(events->duration, GST_CLOCK_TIME_NONE - 1 - events->position);
+    return latest_end(events);
 }
 
 /* Time passes as the timestamps say. Where they are missing, stand still or jump back, it passes by
@@ -123,12 +130,34 @@ static void place_in_frame(CmMotion *motion, GstBuffer *frame)
     }
 }
 
-/* A gap needs a time, and a sink needs the gap to finish its preroll. */
-static GstMiniObject *replace_with_gap(const GstCmEvents *events, GstBuffer *frame)
+static void owe_gap(GstCmEvents *events)
 {
-    GstEvent *gap = gst_event_new_gap(events->position, GST_BUFFER_DURATION(frame));
+    const GstClockTime start = events->position, end = latest_end(events);
+    events->gap_start = events->owes_gap ? MIN(events->gap_start, start) : start;
+    events->gap_end = events->owes_gap ? MAX(events->gap_end, end) : end;
+    events->owes_gap = TRUE;
+}
+
+static void send_owed_gap(GstCmEvents *events)
+{
+    if (events->owes_gap)
+        gst_pad_push_event(events->srcpad, gst_event_new_gap(events->gap_start,
+                                                             events->gap_end - events->gap_start));
+    events->owes_gap = FALSE;
+}
+
+/* A gap needs a time, and a sink needs the gap to finish its preroll. An encoder would only pile
+ * gaps up until its next frame, so it gets one for all of them then. */
+static GstMiniObject *replace_with_gap(GstCmEvents *events, GstBuffer *frame)
+{
+    const GstClockTime duration = GST_BUFFER_DURATION(frame);
     gst_buffer_unref(frame);
-    return GST_MINI_OBJECT_CAST(gap);
+    if (gst_cm_feeds_only_encoders(events->srcpad)) {
+        owe_gap(events);
+        return NULL;
+    }
+    send_owed_gap(events);
+    return GST_MINI_OBJECT_CAST(gst_event_new_gap(events->position, duration));
 }
 
 GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
@@ -147,6 +176,7 @@ GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
     events->dropping = events->settings->drop_still && !events->open;
     if (events->dropping)
         return replace_with_gap(events, frame);
+    send_owed_gap(events);
     if (follows_gap)
         GST_BUFFER_FLAG_SET(frame, GST_BUFFER_FLAG_DISCONT);
     gst_cm_report_on_frame(frame, &motion, events->zones, events->open);
@@ -157,5 +187,5 @@ void gst_cm_events_end(GstCmEvents *events)
 {
     if (events->open)
         close_event(events);
-    events->running = events->anchored = events->moving = FALSE;
+    events->running = events->anchored = events->moving = events->owes_gap = FALSE;
 }

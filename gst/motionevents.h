@@ -12,9 +12,10 @@ typedef struct {
     int drop_still, frame_messages;
 } GstCmEventSettings;
 
-/* Start from all zero, and set the first five. What they point to may change between frames. */
+/* Start from all zero, and set the first six. What they point to may change between frames. */
 typedef struct {
     GstElement *element; /* that posts the messages */
+    GstPad *srcpad;
     const GstCmEventSettings *settings;
     const GstCmZones *zones;
     const GstSegment *segment;
@@ -32,11 +33,15 @@ typedef struct {
     gboolean moving, open;
     gboolean dropping; /* the latest frame was not passed */
 
+    gboolean owes_gap; /* frames were dropped without a gap event */
+    GstClockTime gap_start, gap_end;
+
     CmMotion peak;     /* of the open event */
     GValue zone_names; /* all that it has touched */
 } GstCmEvents;
 
-/* Takes a writable frame, and posts its messages. Returns it with its metadata, or a gap event. */
+/* Takes a writable frame, and posts its messages. Returns it with its metadata, a gap event, or
+ * NULL. */
 GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
                                         const CmMotion *result);
 
