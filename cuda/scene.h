@@ -14,6 +14,7 @@
 #define CM_SCENE_PROBES (CM_SCENE_GRID * CM_SCENE_GRID)
 #define CM_SCENE_THREADS 512
 #define CM_SCENE_LEVEL 256
+#define CM_SCENE_PATCH 4 /* fewer probes could lose their colour by chance */
 
 /* In frames. */
 #define CM_SCENE_WARM_UP 10
@@ -70,8 +71,11 @@ enum {
     CM_PROBE_FALLEN,
     CM_PROBE_RISING, /* the same, but brighter by over a level */
     CM_PROBE_FALLING,
+    CM_PROBE_WHITE, /* the same, and too bright to have risen */
+    CM_PROBE_BLACK,
     CM_PROBE_COLORED,
     CM_PROBE_FADED,   /* it had colour, and has lost half */
+    CM_PROBE_GRAYED,  /* it has faded, but is as bright as before */
     CM_PROBE_DRAINED, /* it had a tint, and is pure grey */
     CM_PROBE_FACTS,
 };
@@ -158,6 +162,16 @@ CM_INLINE int cm_colorfulness(const int color[3])
            cm_min(cm_min(color[0], color[1]), color[2]);
 }
 
+CM_INLINE int cm_luma(const int color[3])
+{
+    return (29 * color[0] + 150 * color[1] + 77 * color[2]) / 256;
+}
+
+CM_INLINE int cm_apart(int a, int b)
+{
+    return a > b ? a - b : b - a;
+}
+
 /* Returns a bit for each fact that holds. */
 CM_INLINE int cm_probe_facts(const CmSceneState *state, CmProbeWork *work)
 {
@@ -174,6 +188,10 @@ CM_INLINE int cm_probe_facts(const CmSceneState *state, CmProbeWork *work)
         return differs << CM_PROBE_ANYWHERE;
 
     const int now = cm_colorfulness(work->color), before = cm_colorfulness(work->probe.color);
+    const int luma = cm_luma(work->probe.color);
+    const bool faded = before > 2 * state->tolerance && 2 * now < before;
+    /* The lumas of BT.601 and BT.709 are up to an eighth of the colourfulness apart. */
+    const bool as_bright = cm_apart(cm_luma(work->color), luma) <= state->tolerance + before / 8;
     return differs << CM_PROBE_ANYWHERE | differs << CM_PROBE_DIFFERS | !differs << CM_PROBE_SAME |
            (!differs && shift > 3 * CM_SCENE_LEVEL) << CM_PROBE_RISING |
            (!differs && shift < -3 * CM_SCENE_LEVEL) << CM_PROBE_FALLING |
@@ -181,13 +199,10 @@ CM_INLINE int cm_probe_facts(const CmSceneState *state, CmProbeWork *work)
            (2 * shift < -3 * state->tolerance) << CM_PROBE_FALLEN |
            (4 * squares > limit) << CM_PROBE_RESTLESS |
            (now > 2 * state->tolerance) << CM_PROBE_COLORED |
-           (before > 2 * state->tolerance && 2 * now < before) << CM_PROBE_FADED |
+           (!differs && 2 * (255 * CM_SCENE_LEVEL - luma) <= state->tolerance) << CM_PROBE_WHITE |
+           (!differs && 2 * luma <= state->tolerance) << CM_PROBE_BLACK | faded << CM_PROBE_FADED |
+           (faded && as_bright) << CM_PROBE_GRAYED |
            (before > 4 * CM_SCENE_LEVEL && now <= CM_SCENE_LEVEL) << CM_PROBE_DRAINED;
-}
-
-CM_INLINE int cm_apart(int a, int b)
-{
-    return a > b ? a - b : b - a;
 }
 
 /* `count` has the number of probes for which each fact holds. Traffic can make a third of them
@@ -196,15 +211,21 @@ CM_INLINE bool cm_scene_changed(const int count[CM_PROBE_FACTS])
 {
     const int differ = count[CM_PROBE_DIFFERS], probes = differ + count[CM_PROBE_SAME];
     const int one_way = cm_apart(count[CM_PROBE_RISEN], count[CM_PROBE_FALLEN]);
+    /* A white sky cannot show that there is more light, nor a black corner that there is less. */
+    const bool brighter = count[CM_PROBE_RISEN] > count[CM_PROBE_FALLEN];
+    const int able = probes - (brighter ? count[CM_PROBE_WHITE] : count[CM_PROBE_BLACK]);
     const bool wide = 2 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES;
     const bool replaced = wide && 4 * differ > 3 * probes;
-    const bool relit = wide && 5 * differ > 3 * probes && 5 * one_way > 3 * probes;
-    const bool exposed = 4 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES && 4 * differ > probes &&
-                         5 * one_way > 4 * probes;
+    const bool relit = wide && 5 * differ > 3 * able && 5 * one_way > 3 * able;
+    const bool exposed = 4 * count[CM_PROBE_ANYWHERE] > CM_SCENE_PROBES && 4 * differ > able &&
+                         5 * one_way > 4 * able;
     const bool faded = 8 * count[CM_PROBE_FADED] > CM_SCENE_PROBES &&
                        count[CM_PROBE_FADED] > 8 * count[CM_PROBE_COLORED];
+    const bool grayed = count[CM_PROBE_GRAYED] >= CM_SCENE_PATCH &&
+                        2 * count[CM_PROBE_GRAYED] > count[CM_PROBE_FADED] &&
+                        count[CM_PROBE_GRAYED] > 8 * count[CM_PROBE_COLORED];
     const bool drained = 2 * count[CM_PROBE_DRAINED] > CM_SCENE_PROBES;
-    return replaced || relit || exposed || faded || drained;
+    return replaced || relit || exposed || faded || grayed || drained;
 }
 
 CM_INLINE CmSceneDecision cm_scene_decide(const CmSceneArgs *args, CmSceneState *state,

@@ -283,13 +283,42 @@ def test_a_scene_change_is_reported_once_and_is_no_motion(format, change):
     assert_boxes(results[-1], [(200, 150, 40, 40)])
 
 
-@pytest.mark.parametrize("columns, tint, sigma", [(130, 40, 2), (WIDTH, 3, 0)])
+@pytest.mark.parametrize(
+    "columns, tint, sigma", [(130, 40, 2), (20, 40, 2), (60, 20, 0), (WIDTH, 3, 0)]
+)
 def test_infrared_in_a_scene_with_little_colour(columns, tint, sigma):
     day = gray(room())
     day[:, :columns] += (tint, 0, -tint)
     results = detect(film([day] * 20 + [gray(day)] * 20, "BGR", sigma), "BGR")
     assert where(results, "scene_change") == [23]
     assert where(results, "moving") == []
+
+
+@pytest.mark.parametrize("level", [30, 220])
+def test_covering_the_only_colour_is_motion(level):
+    day = with_square(gray(room()), 100, 100, 80, (60, 100, 160))
+    results = detect(film([day] * 20 + [with_square(day, 90, 90, 100, level)] * 10, "BGR"), "BGR")
+    assert where(results, "moving") == list(range(20, 30))
+    assert where(results, "scene_change") == []
+
+
+@each_kind
+@pytest.mark.parametrize("clipped, step", [(300, 60), (-100, -30)])
+@pytest.mark.parametrize("rows", [160, 230])
+def test_a_clipped_part_does_not_hide_a_scene_change(format, clipped, step, rows):
+    before = room()
+    before[:rows] = clipped
+    results = detect(film([before] * 20 + [before + step] * 20, format), format)
+    assert where(results, "scene_change") == [23]
+    assert where(results, "moving") == []
+
+
+@pytest.mark.parametrize("ground", [0, 255])
+def test_a_large_object_on_a_clipped_ground_is_motion(ground):
+    wall = np.full((HEIGHT, WIDTH, 3), float(ground))
+    results = detect(film([wall] * 15 + [with_square(wall, 9, 20, 320, 128)] * 10, "BGR"), "BGR")
+    assert where(results, "moving") == list(range(15, 25))
+    assert where(results, "scene_change") == []
 
 
 @each_kind
