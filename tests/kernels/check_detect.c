@@ -147,6 +147,7 @@ enum {
     RELIT = 19,
     DRIFT = 33,
     FILM_LENGTH = 44,
+    OPENING = 4, /* has no boxes yet, but is scaled, probed and drawn on */
 };
 
 static int film_level(const CmLayout *in, int t, int c, int x, int y)
@@ -196,12 +197,12 @@ typedef struct {
 
 /* With `scramble`, the state of the scene becomes random bytes after each call. */
 static Totals check_detect(const CmDetectSettings *settings, CmLayout in, Placement placement,
-                           bool scramble)
+                           int length, bool scramble)
 {
     static const int batches[] = {3, 1, 10, 1, MAX_FRAMES, 2, 7};
     Frames src, dst;
-    frames_init(&src, &in, placement, MAX_FRAMES);
-    frames_init(&dst, &in, placement, settings->draw ? MAX_FRAMES : 0);
+    frames_init(&src, &in, placement, cm_min(length, MAX_FRAMES));
+    frames_init(&dst, &in, placement, settings->draw ? src.count : 0);
     CmDetector twin = {.device = cpu}, kernel = {.device = gpu.device};
     MUST(cm_detect_configure(&twin, settings, &in, &fixture_error) &&
          cm_detect_configure(&kernel, settings, &in, &fixture_error));
@@ -210,7 +211,7 @@ static Totals check_detect(const CmDetectSettings *settings, CmLayout in, Placem
 
     g_autofree char *what = g_strdup_printf("%s %dx%d", in.format->name, in.width, in.height);
     Totals totals = {0};
-    for (int b = 0, t = 0; t < FILM_LENGTH; t += batches[b++]) {
+    for (int b = 0, t = 0; t < length; t += batches[b++]) {
         fill_random((uint8_t *)expected, sizeof expected);
         memcpy(pinned, expected, sizeof expected);
         /* The twin goes frame by frame, so this also shows that batching changes nothing. */
@@ -264,23 +265,31 @@ void test_detect_sizes(gconstpointer unused)
     for (int s = 0; s < CM_COUNT(awkward_sizes); s++)
         check_detect(s % 2 ? &drawn : &cm_detect_defaults,
                      layout_of(s % 3 ? "NV12" : "GRAY8", awkward_sizes[s][0], awkward_sizes[s][1]),
-                     s % 2 ? UNALIGNED : ALIGNED, false);
-    const Totals totals = check_detect(&drawn, layout_of("NV12", 768, 576), ALIGNED, false);
+                     s % 2 ? UNALIGNED : ALIGNED, FILM_LENGTH, false);
+    const Totals totals =
+        check_detect(&drawn, layout_of("NV12", 768, 576), ALIGNED, FILM_LENGTH, false);
     g_assert_cmpint(totals.scene_changes, ==, 1);
     g_assert_cmpint(totals.boxes, >, 0);
 }
 
+/* Only the scaler and the drawing see the input's format. The other kernels see one of three, by
+ * its colour model, so the whole film is shown once for each of those. */
 void test_detect_formats(gconstpointer unused)
 {
     CmDetectSettings settings = with_zones_drawn();
+    unsigned models_shown = 0;
     for (int f = 0; cm_format_nth(f); f++) {
+        const CmFormat *format = cm_format_nth(f);
+        const bool whole = !(models_shown >> format->model & 1);
+        models_shown |= 1U << format->model;
         settings.analysis_width = f % 3 ? 80 : 48;
-        const Totals totals = check_detect(&settings, layout_of(cm_format_nth(f)->name, 69, 45),
-                                           f % 2 ? UNALIGNED : ALIGNED, false);
-        g_assert_cmpint(totals.scene_changes, ==, 1);
-        g_assert_cmpint(totals.boxes, >, 0);
+        const Totals totals =
+            check_detect(&settings, layout_of(format->name, 69, 45), f % 2 ? UNALIGNED : ALIGNED,
+                         whole ? FILM_LENGTH : OPENING, false);
+        g_assert_cmpint(totals.scene_changes, ==, whole);
+        g_assert_cmpint(totals.boxes > 0, ==, whole);
     }
-    check_detect(&settings, layout_of("GRAY8 in NV12", 69, 45), ALIGNED, false);
+    check_detect(&settings, layout_of("GRAY8 in NV12", 69, 45), ALIGNED, OPENING, false);
 }
 
 void test_detect_settings(gconstpointer unused)
@@ -301,7 +310,7 @@ void test_detect_settings(gconstpointer unused)
         settings.mog2.detect_shadows = i % 2;
         settings.sensitivity = cases[i].sensitivity;
         settings.min_area = cases[i].min_area;
-        check_detect(&settings, layout_of("I420", 200, 150), ALIGNED, false);
+        check_detect(&settings, layout_of("I420", 200, 150), ALIGNED, FILM_LENGTH, false);
     }
-    check_detect(&cm_detect_defaults, layout_of("BGR", 97, 41), ALIGNED, true);
+    check_detect(&cm_detect_defaults, layout_of("BGR", 97, 41), ALIGNED, FILM_LENGTH, true);
 }
