@@ -16,7 +16,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import BUILD, NO_GPU, ROOT, launch, need_elements, need_gpu, run, standin_env
+from support import (
+    BUILD,
+    NO_GPU,
+    ROOT,
+    has_element,
+    launch,
+    need_elements,
+    need_gpu,
+    run,
+    standin_env,
+)
 
 WATCH = BUILD / "pipelines/watch"
 STRICT = {"G_DEBUG": "fatal-criticals"}
@@ -38,7 +48,9 @@ def encode(tmp_path_factory):
     frames.tofile(raw)
 
     def write(path, encoding=f"{H264} ! mp4mux", rest=""):
-        need_elements("avdec_h264", *re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
+        need_elements("uridecodebin", *re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
+        if H264 in encoding and not any(map(has_element, ["avdec_h264", "nvh264dec"])):
+            pytest.skip("needs avdec_h264 or nvh264dec")
         launch(
             f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
             f"videoconvert ! {encoding} ! filesink location={path} {rest}"
@@ -51,6 +63,14 @@ def encode(tmp_path_factory):
 @pytest.fixture
 def clip(encode):
     return encode("clip.mp4")
+
+
+@pytest.fixture
+def clip_for_the_cpu(encode):
+    """Is not compressed where only the GPU could decode it."""
+    if has_element("avdec_h264"):
+        return encode("clip.mp4")
+    return encode("clip.mov", "video/x-raw,format=RGB ! qtmux")
 
 
 def watch(*arguments, status=0, env=None):
@@ -131,7 +151,8 @@ def with_login(address, login):
     return address.replace("//", f"//{login}@")
 
 
-def test_the_events_of_a_file(clip, backend):
+def test_the_events_of_a_file(request, backend):
+    clip = request.getfixturevalue("clip_for_the_cpu" if backend == "cpu" else "clip")
     events = watch(f"--backend={backend}", "--zones=left:0,0/0.5,1", clip).events
     assert names(events, clip) == WHOLE_RUN
     start, motion, stop, _ = events
@@ -154,9 +175,10 @@ def test_frames_stay_on_the_gpu(clip):
 
 
 @pytest.mark.parametrize("driver", ["standin", "gpu"])
-def test_all_sources_share_one_context(clip, driver):
+def test_all_sources_share_one_context(request, driver):
     if driver == "gpu":
         need_gpu()
+    clip = request.getfixturevalue("clip" if driver == "gpu" else "clip_for_the_cpu")
     env = {"GST_DEBUG": "GST_CONTEXT:4", **(standin_env() if driver == "standin" else {})}
     result = watch("--backend=cuda", *[clip] * 6, env=env)
     assert result.stderr.count("posting have context") == 1
@@ -164,8 +186,8 @@ def test_all_sources_share_one_context(clip, driver):
         assert names(result.events, name) == WHOLE_RUN
 
 
-def test_one_warning_without_a_gpu(clip):
-    result = watch(clip, clip, env=NO_GPU)
+def test_one_warning_without_a_gpu(clip_for_the_cpu):
+    result = watch(clip_for_the_cpu, clip_for_the_cpu, env=NO_GPU)
     assert result.stderr.count("Running on the CPU") == 1
     assert result.events[0]["backend"] == "cpu"
 
