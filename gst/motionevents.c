@@ -120,6 +120,26 @@ static void follow_motion(GstCmEvents *events, const CmMotion *motion)
         events->peak = *motion;
 }
 
+static void rescale(int32_t *start, int32_t *length, int from, int to)
+{
+    const int end = (int)gst_util_uint64_scale_int_ceil(*start + *length, to, from);
+    *start = (int)gst_util_uint64_scale_int(*start, to, from);
+    *length = end - *start;
+}
+
+/* An event outlasts a change of size, and the boxes that it ends with have to fit the picture. */
+static void follow_size(GstCmEvents *events)
+{
+    const GstVideoInfo *info = events->info;
+    for (guint i = 0; events->open && i < events->peak.n_boxes; i++) {
+        CmBox *box = &events->peak.box[i];
+        rescale(&box->x, &box->width, events->width, info->width);
+        rescale(&box->y, &box->height, events->height, info->height);
+    }
+    events->width = info->width;
+    events->height = info->height;
+}
+
 /* The detector sees only the part of a frame that a crop meta names. */
 static void place_in_frame(CmMotion *motion, GstBuffer *frame)
 {
@@ -165,6 +185,7 @@ GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
 {
     CmMotion motion = *result;
     place_in_frame(&motion, frame);
+    follow_size(events);
     advance_clock(events, frame);
     if (motion.scene_change)
         post_frame(events, "scene-change", &motion);

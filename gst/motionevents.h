@@ -27,6 +27,7 @@ typedef struct {
     GstCmTimes times;      /* of the latest frame */
     GstClockTime position; /* its timestamp, or a guess if it had none */
     GstClockTime duration; /* likewise */
+    int width, height;     /* of its caps */
 
     /* These four are on a clock of their own, which only goes forwards. */
     GstClockTime now, moving_since, last_motion, opened;

@@ -96,6 +96,18 @@ static void test_messages(void)
     assert_zones(stop, "left,right,all");
 }
 
+static void test_new_size(void)
+{
+    Scene scene;
+    g_autoptr(Rig) rig = small_detector(&scene, "");
+    play(&scene, rig, TRUE, 6);
+    assert_report(rig, "motion-start");
+    rig_set_input(rig, "NV12", 40, 60);
+    play(&scene, rig, FALSE, 50);
+    g_autoptr(GstStructure) stop = pop_report(rig, "motion-stop");
+    assert_first_box(stop, 1, (CmRect){6, 20, 8, 12});
+}
+
 static void test_pauses(void)
 {
     Scene scene;
@@ -285,6 +297,7 @@ static void test_drop_still_prerolls(void)
 void add_motion_event_tests(void)
 {
     add_test("/motion-events/messages", NEEDS_NOTHING, test_messages);
+    add_test("/motion-events/new-size", NEEDS_NOTHING, test_new_size);
     add_test("/motion-events/pauses", NEEDS_NOTHING, test_pauses);
     add_test("/motion-events/times", NEEDS_NOTHING, test_times);
     add_test("/motion-events/what-closes-one", NEEDS_NOTHING, test_what_closes_an_event);
