@@ -206,6 +206,18 @@ def test_kinds_of_file(encode):
     assert [names(events, file) for file in files] == [WHOLE_RUN] * len(files)
 
 
+def test_a_new_size_is_reported(encode):
+    bare = f"{H264} ! video/x-h264,stream-format=byte-stream"
+    parts = [
+        encode("large", bare),
+        encode("small", f"videoscale ! video/x-raw,width=160,height=120 ! videoconvert ! {bare}"),
+    ]
+    Path("both").write_bytes(b"".join(part.read_bytes() for part in parts))
+    events = watch("both").events
+    sizes = [(e["event"], e["width"], e["height"]) for e in events if "width" in e]
+    assert sizes == [("camera-start", 320, 240), ("camera-resize", 160, 120)]
+
+
 def test_settings_for_one_source(clip):
     Path("list").write_text(f"# A comment\n\n{clip} 'name=the rest' ignore-zones=a:0,0/0.5,1\r\n")
     events = watch(

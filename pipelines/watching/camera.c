@@ -32,6 +32,7 @@ typedef struct {
     _Atomic(GstPad *) entrance; /* for decoded frames; NULL until there is video */
     _Atomic(const char *) decoder;
     _Atomic gint64 first_frame, last_frame;
+    int width, height; /* as last reported */
 } Attempt;
 
 static void report(Camera *camera, const GstStructure *event)
@@ -51,18 +52,24 @@ static void report_state(Camera *camera, const char *name, const char *problem)
     report(camera, event);
 }
 
-static void report_start(Attempt *attempt, GstPad *pad)
+/* Boxes are in pixels, so a reader has to hear of each size. */
+static void report_picture(Attempt *attempt, GstPad *pad)
 {
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
-    g_autofree char *backend = active_backend_of(attempt->detector);
     int width = 0, height = 0;
     if (caps)
         gst_structure_get(gst_caps_get_structure(caps, 0), "width", G_TYPE_INT, &width, "height",
                           G_TYPE_INT, &height, NULL);
+    if (attempt->first_frame && width == attempt->width && height == attempt->height)
+        return;
+    attempt->width = width;
+    attempt->height = height;
+    g_autofree char *backend = active_backend_of(attempt->detector);
     g_autoptr(GstStructure) event = gst_structure_new(
-        "camera-start", "width", G_TYPE_INT, width, "height", G_TYPE_INT, height, "decoder",
-        G_TYPE_STRING, attempt->decoder, "memory", G_TYPE_STRING,
-        caps && in_cuda_memory(caps) ? "cuda" : "system", "backend", G_TYPE_STRING, backend, NULL);
+        attempt->first_frame ? "camera-resize" : "camera-start", "width", G_TYPE_INT, width,
+        "height", G_TYPE_INT, height, "decoder", G_TYPE_STRING, attempt->decoder, "memory",
+        G_TYPE_STRING, caps && in_cuda_memory(caps) ? "cuda" : "system", "backend", G_TYPE_STRING,
+        backend, NULL);
     report(attempt->camera, event);
 }
 
@@ -70,10 +77,9 @@ static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer d
 {
     Attempt *attempt = data;
     attempt->last_frame = g_get_monotonic_time();
-    if (!attempt->first_frame) {
+    report_picture(attempt, pad);
+    if (!attempt->first_frame)
         attempt->first_frame = attempt->last_frame;
-        report_start(attempt, pad);
-    }
     return GST_PAD_PROBE_OK;
 }
 
