@@ -48,8 +48,10 @@ static bool find_windows(const CmAxis *axis, Windows *windows, CmError *error)
     const size_t bytes = outputs * (stride * sizeof(double) + 2 * sizeof(int));
     free(windows->weights);
     *windows = (Windows){.axis = *axis, .weights = malloc(bytes), .stride = stride};
-    if (!windows->weights)
-        return cm_fail_memory(error, "host memory", bytes);
+    if (!windows->weights) {
+        cm_fail_memory(error, "host memory", bytes);
+        return false;
+    }
     windows->starts = (int *)(windows->weights + outputs * stride);
     windows->counts = windows->starts + outputs;
 
@@ -254,7 +256,7 @@ static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
 /* The passes lie below one another in the grid. */
 static CmLaunch lay_out_grid(CmFilterArgs *args, CmKernelId kernel, int block_x, int block_y)
 {
-    CmLaunch launch = {.kernel = kernel, .block = {block_x, block_y}};
+    CmLaunch launch = {.kernel = kernel, .grid = {1}, .block = {block_x, block_y}};
     for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
         pass->first_block_row = launch.grid[1];
         launch.grid[0] = cm_max(launch.grid[0], cm_div_up(pass->width, pass->block_width));
