@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("CUDAMOTION_BUILD", ROOT / ".build"))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+READER_LIBRARY = BUILD / "pipelines/python/libcudamotion-reader.so"
 
 
 def run(*command, env=None, check=True, timeout=300, **options):
@@ -202,3 +203,14 @@ def assert_same(got, expected, tolerance=0):
         assert a.shape == b.shape
         wrong = np.abs(a.astype(float) - b) > tolerance
         assert not wrong.any(), f"{wrong.sum()} wrong in item {index}, at {np.argwhere(wrong)[0]}"
+
+
+@functools.cache
+def gstreamer_version():
+    version = run("gst-launch-1.0", "--gst-version").stdout.split()[-1]
+    return tuple(map(int, version.split(".")[:2]))
+
+
+@functools.cache
+def has_codec_parsers():
+    return "libgstcodecparsers" in run("ldd", READER_LIBRARY).stdout

@@ -14,7 +14,7 @@ from . import _native
 CPU = -1
 MAX_SIDE = 16384
 MAX_INT = 2**31 - 1
-MAX_LENGTH = 65536
+MAX_LENGTH = 2**24
 MAX_SECONDS = 1e9
 
 

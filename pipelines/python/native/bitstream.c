@@ -41,6 +41,12 @@ gboolean is_idr(GstSample *packet)
     return idr;
 }
 
+gboolean may_open_a_group(GstSample *key_frame)
+{
+    const GstCaps *caps = gst_sample_get_caps(key_frame);
+    return has_nal_units(caps) ? !is_idr(key_frame) : is_named(caps, "video/mpeg");
+}
+
 #if HAVE_CODEC_PARSERS
 static GstVideoChromaSite site_of_type(int type)
 {

@@ -66,6 +66,13 @@ static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer d
     return GST_PAD_PROBE_OK;
 }
 
+/* By default a decoder passes over the frames that it cannot decode. */
+static void set_strict(Chain *self, gboolean strict)
+{
+    if (self->first)
+        set_if_present(self->first, "max-errors", strict ? "0" : "-1");
+}
+
 /* A kept decoder sends no caps if it sees no change, but this clip's colours may differ. */
 static void repeat_caps(GstPad *pad)
 {
@@ -105,8 +112,11 @@ static GstPadProbeReturn on_frame(GstPad *pad, GstPadProbeInfo *info, gpointer d
         gst_pad_send_event(pad, gst_event_new_eos());
         return GST_PAD_PROBE_DROP;
     }
-    return time >= options->start && self->in_range++ % options->every == 0 ? GST_PAD_PROBE_OK
-                                                                            : GST_PAD_PROBE_DROP;
+    if (time < options->start)
+        return GST_PAD_PROBE_DROP;
+    if (self->in_range == 0)
+        set_strict(self, TRUE);
+    return self->in_range++ % options->every == 0 ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
 }
 
 /* Each clip's sink wants what the last one did, so the scaler can keep its frames. */
@@ -146,8 +156,7 @@ static gboolean add_decoder(Chain *self, gboolean on_gpu, GError **error)
     GstElement *decoder = add_element(self->pipeline, self->decoder, error);
     if (!decoder)
         return FALSE;
-    /* By default a decoder passes over the frames that it cannot decode. */
-    set_if_present(decoder, "max-errors", "0");
+    self->first = decoder;
     GstElement *last = on_gpu ? decoder : add_element(self->pipeline, "videoconvert", error);
     if (!last)
         return FALSE;
@@ -214,6 +223,8 @@ static void update_segment(Chain *self, const GstSegment *wanted)
     GstSegment segment = *wanted;
     if (segment.format != GST_FORMAT_TIME)
         gst_segment_init(&segment, GST_FORMAT_TIME);
+    if (GST_CLOCK_TIME_IS_VALID(segment.stop))
+        segment.stop += self->clip.overhang;
     g_autoptr(GstEvent) last = gst_pad_get_sticky_event(self->feed, GST_EVENT_SEGMENT, 0);
     const GstSegment *current = NULL;
     if (last)
@@ -231,7 +242,8 @@ GstFlowReturn chain_push(Chain *self, GstSample *packet)
                                                same_field(current, caps, "height"));
         gst_pad_push_event(self->feed, gst_event_new_caps(caps));
     }
-    self->pushed++;
+    if (self->pushed++ == 0)
+        set_strict(self, !may_open_a_group(packet));
     update_segment(self, gst_sample_get_segment(packet));
     return gst_pad_push(self->feed, gst_buffer_ref(gst_sample_get_buffer(packet)));
 }

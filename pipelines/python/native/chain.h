@@ -9,12 +9,14 @@
 #include "reader.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* What a chain does with one clip. */
 typedef struct {
     ReaderOptions options; /* with `start` and `end` in stream time */
     GstVideoOrientationMethod orientation;
     Coding coding;
+    GstClockTime overhang; /* as in Source */
     GstElement *sink;
 
     /* Called on the streaming thread, before the first decoded frame goes on. */
@@ -37,7 +39,7 @@ typedef struct {
     History history;
 
     /* Private. */
-    GstElement *scaler, *filter;
+    GstElement *first, *scaler, *filter;
     GstPad *feed;
     Clip clip;
     GstSegment segment;

@@ -16,6 +16,7 @@
 #define CLOSING_PATIENCE_US (5 * G_TIME_SPAN_SECOND)
 /* A higher rate in a header is a clock's, and says nothing about the number of frames. */
 #define MAX_CREDIBLE_FRAME_RATE 240
+#define MAX_EXPECTED_FRAMES 65536
 
 /* A reader only moves forward through these. */
 typedef enum {
@@ -89,14 +90,16 @@ static gboolean await(Reader *self, Stage stage, gint64 timeout_us)
     return reached;
 }
 
-/* Keeps the first error: one from a bus, which is nearer to the cause, or else `problem`, which it
- * takes. Returns whether there is none. */
+/* Keeps the first error: `problem`, which it takes, or else one from a bus. Returns whether there is none. */
 static gboolean note_errors(Reader *self, GError *problem)
 {
     g_mutex_lock(&self->lock);
-    if (!self->error && (!self->output || check_bus(self->output, &self->error)) &&
-        (!self->chain || check_bus(self->chain->pipeline, &self->error)))
+    if (!self->error)
         self->error = g_steal_pointer(&problem);
+    if (!self->error && self->output)
+        check_bus(self->output, &self->error);
+    if (!self->error && self->chain)
+        check_bus(self->chain->pipeline, &self->error);
     const gboolean none = !self->error;
     g_mutex_unlock(&self->lock);
     g_clear_error(&problem);
@@ -143,7 +146,7 @@ static guint expected_frames(const Reader *self)
     const ReaderInfo *info = &self->info;
     const gint64 end = options->end < 0 ? info->duration : MIN(options->end, info->duration);
     const double frames = (double)(end - options->start) / GST_SECOND * info->frame_rate;
-    return frames > 0 && frames < G_MAXINT && info->frame_rate <= MAX_CREDIBLE_FRAME_RATE
+    return frames > 0 && frames < MAX_EXPECTED_FRAMES && info->frame_rate <= MAX_CREDIBLE_FRAME_RATE
                ? (guint)ceil(frames / options->every - 0.01)
                : 0;
 }
@@ -156,6 +159,7 @@ static Clip plan_clip(Reader *self, GstElement *sink)
     if (source) {
         clip.orientation = source->orientation;
         clip.coding = source->coding;
+        clip.overhang = source->overhang;
     }
     if (clip.options.start > 0 || (source && source->open_start))
         clip.options.start += origin;
@@ -174,7 +178,7 @@ static gboolean begin(Reader *self, Chain *chain, GError **error)
         set_device(sink, self->device);
         set_properties(sink, self->options.sink);
         g_object_set(sink, "sequence-length", self->sequence_length, "expected-frames",
-                     expected_frames(self), NULL);
+                     expected_frames(self), "async", FALSE, NULL);
     }
     const Clip clip = plan_clip(self, sink);
     const gboolean begun = sink && play(output, error) && chain_begin(chain, &clip, error);
@@ -222,8 +226,8 @@ static gboolean feed(Reader *self, GError **error)
         return FALSE;
     }
     if (flow != GST_FLOW_OK)
-        return fail(error, "%s could not decode it (%s).", self->chain->decoder,
-                    gst_flow_get_name(flow));
+        return note_errors(self, NULL) && fail(error, "%s could not decode it (%s).",
+                                               self->chain->decoder, gst_flow_get_name(flow));
     chain_push_end(self->chain);
     return TRUE;
 }

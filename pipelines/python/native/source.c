@@ -139,8 +139,11 @@ static void on_pad_added(GstElement *demuxer, GstPad *pad, Source *self)
         gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_other_event, self, NULL);
         return;
     }
-    g_autoptr(GstPad) next =
-        gst_element_get_static_pad(add_parser(self, caps, GST_RANK_MARGINAL), "sink");
+    /* Pictures come whole from a container, and their parsers pass over broken ones in silence. */
+    GstElement *taker = g_str_has_prefix(name_of(caps), "image/")
+                            ? self->sink
+                            : add_parser(self, caps, GST_RANK_MARGINAL);
+    g_autoptr(GstPad) next = gst_element_get_static_pad(taker, "sink");
     gst_pad_link_full(pad, next, GST_PAD_LINK_CHECK_NOTHING);
     self->linked = true;
 }
@@ -242,7 +245,9 @@ static gboolean describe(Source *self, GError **error)
     self->caps = gst_caps_ref(gst_sample_get_caps(first));
     self->coding = describe_coding(first);
     self->origin = MAX(time_of(first), 0);
-    self->open_start = has_nal_units(self->caps) && !is_idr(first);
+    if (self->origin > 0)
+        self->overhang = MAX(self->origin - (gint64)gst_sample_get_segment(first)->time, 0);
+    self->open_start = may_open_a_group(first);
     if (!gst_element_query_duration(self->sink, GST_FORMAT_TIME, &self->duration) ||
         self->duration < 0)
         self->duration = 0;

@@ -5,6 +5,7 @@
 #include "bitstream.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef struct {
     /* Of the first packet. */
@@ -12,6 +13,10 @@ typedef struct {
     Coding coding;
     gint64 origin;      /* its stream time, or 0 */
     gboolean open_start; /* frames that are shown before it refer to some that the file lacks */
+
+    /* Without an edit list, MP4 shows reordered frames late, and the last ones fall this far behind
+     * the end of the demuxer's segment. */
+    GstClockTime overhang;
 
     GstVideoOrientationMethod orientation;
     gint64 duration; /* or 0 */

@@ -1,0 +1,369 @@
+"""The Python module and its process: DLPack, CUDA streams, signals, forks, exit and installing."""
+
+import gc
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clips
+import support
+from clips import numbers
+from cudamotion import VideoReader
+from support import BUILD, NO_GPU, READER_LIBRARY, ROOT
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
+needs_meson = pytest.mark.skipif(
+    not (BUILD / "build.ninja").exists(), reason="needs a build folder that Meson made"
+)
+SILENT = "appsrc caps=video/x-raw,format=RGB,width=8,height=8"
+PRELUDE = """
+import ctypes, gc, os, sys, threading, time
+import cudamotion
+from cudamotion import VideoReader
+clip = sys.argv[1]
+"""
+# The counters of tests/standin/standin.h.
+STANDIN = """
+import numpy as np
+cuda = ctypes.CDLL("libcuda.so.1")
+count = ctypes.CFUNCTYPE(ctypes.c_long, ctypes.c_int)(ctypes.c_void_p.in_dll(cuda, "standin").value)
+CONTEXTS, STREAMS, DEVICE_BYTES, TO_HOST = 0, 2, 4, 9
+"""
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return clips.make(tmp_path_factory.mktemp("reader") / "raw.mkv", "matroskamux")
+
+
+@pytest.fixture(scope="module")
+def h264_clip(tmp_path_factory):
+    return clips.make(tmp_path_factory.mktemp("reader") / "clip.mp4")
+
+
+@pytest.fixture
+def cuda_torch():
+    support.need_gpu()
+    support.need_elements("nvh264dec")
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs a PyTorch with CUDA")
+    return torch
+
+
+def command(clip, *parts, python=sys.executable):
+    return [python, "-c", "\n".join(map(textwrap.dedent, [PRELUDE, *parts])), clip]
+
+
+def environment(**more):
+    return {"PYTHONPATH": str(ROOT / "pipelines/python"), "G_DEBUG": "fatal-criticals", **more}
+
+
+def script(clip, *parts, **env):
+    result = support.run(*command(clip, *parts), env=environment(**env), timeout=120)
+    assert result.stderr == ""
+    return result.stdout.strip()
+
+
+def test_numpy_shares_the_memory_and_it_outlives_the_reader(clip):
+    with VideoReader(clip, sequence_length=2, device="cpu") as reader:
+        sequences = list(reader)
+    first, again = np.from_dlpack(sequences[0]), np.from_dlpack(sequences[0])
+    assert np.shares_memory(first, again)
+    assert first.flags.c_contiguous
+    del reader, sequences, again
+    gc.collect()
+    list(VideoReader(clip, sequence_length=2, start=1, device="cpu"))
+    assert numbers(first) == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_pytorch_shares_the_memory(clip, backend, dtype):
+    torch = pytest.importorskip("torch")
+    if backend == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a PyTorch with CUDA")
+    kind = getattr(torch, dtype)
+    sequence = VideoReader(clip, dtype=kind, device=torch.device(backend), end=0.2).read_all()
+    frames = torch.from_dlpack(sequence)
+    assert (frames.shape, frames.dtype, frames.device.type) == ((5, 3, 144, 192), kind, backend)
+    assert frames.is_contiguous()
+    assert frames.data_ptr() == torch.from_dlpack(sequence.__dlpack__()).data_ptr()
+    on_the_cpu = VideoReader(clip, dtype=dtype, device="cpu", end=0.2).read_all()
+    assert np.array_equal(frames.cpu(), on_the_cpu)
+
+
+def test_dlpack_keywords(clip, backend):
+    sequence = next(iter(VideoReader(clip, device=backend)))
+    assert sequence.__dlpack_device__() == ((1, 0) if backend == "cpu" else (2, 0))
+    assert '"dltensor"' in repr(sequence.__dlpack__(max_version=(0, 8), stream=-1))
+    assert '"dltensor_versioned"' in repr(sequence.__dlpack__(max_version=(1, 2), copy=False))
+    for refused in [{"dl_device": (2, 7)}, {"dl_device": (13, 0), "copy": False}]:
+        with pytest.raises(BufferError):
+            sequence.__dlpack__(**refused)
+    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        copy = np.from_dlpack(sequence, device="cpu", copy=True)
+        assert np.array_equal(copy, sequence)
+        copy[:] = 0
+        assert sequence.numpy().any()
+
+
+def test_nothing_is_left_on_the_gpu_and_nothing_crosses_the_host(h264_clip):
+    support.need_elements("avdec_h264")
+    body = """
+        cuda.cuInit(0)
+        before = count(CONTEXTS)
+        reader = VideoReader(clip, size=(64, 48), sequence_length=4, device="cuda:1")
+        sequences = list(reader)
+        assert {s.device for s in sequences} == {"cuda:1"}
+        unconsumed = [sequences[0].__dlpack__(), sequences[1].__dlpack__(max_version=(1, 0))]
+        left_early = iter(reader)
+        next(left_early)
+        never_read = VideoReader(clip)
+        assert (count(TO_HOST), count(CONTEXTS)) == (0, before)
+        expected = VideoReader(clip, size=(64, 48), device="cpu").read_all()
+        assert np.array_equal(np.concatenate(sequences), expected)
+
+        del reader, sequences, left_early, never_read
+        cudamotion.release_decoders()
+        assert count(DEVICE_BYTES) >= 2 * 4 * 3 * 64 * 48
+        del unconsumed
+        print(count(DEVICE_BYTES), count(STREAMS))
+    """
+    assert script(h264_clip, STANDIN, body, **support.standin_env()) == "0 0"
+
+
+def test_a_late_read_on_the_consumers_stream_sees_its_own_frames_on_the_standin(clip):
+    body = """
+        reader = VideoReader(clip, device="cuda")
+        context, stream, host = (ctypes.c_void_p() for _ in range(3))
+        size = ctypes.c_size_t(3 * 144 * 192)
+        assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        assert not cuda.cuCtxPushCurrent_v2(context)
+        assert not cuda.cuStreamCreate(ctypes.byref(stream), 1)
+        assert not cuda.cuMemHostAlloc(ctypes.byref(host), ctypes.c_size_t(40 * size.value), 0)
+        pointer = ctypes.pythonapi.PyCapsule_GetPointer
+        pointer.restype, pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+        for index, sequence in enumerate(reader):
+            capsule = sequence.__dlpack__(stream=stream.value)
+            data = ctypes.c_void_p.from_address(pointer(capsule, b"dltensor"))
+            to = ctypes.c_void_p(host.value + index * size.value)
+            assert not cuda.cuMemcpyDtoHAsync_v2(to, data, size, stream)
+        assert not cuda.cuStreamSynchronize(stream)
+        expected = VideoReader(clip, device="cpu").read_all().numpy().tobytes()
+        print(ctypes.string_at(host, len(expected)) == expected)
+    """
+    assert script(clip, STANDIN, body, **support.standin_env()) == "True"
+
+
+@pytest.mark.parametrize("how", ["default stream", "own stream", "record_stream"])
+def test_memory_is_not_reused_under_queued_kernels(cuda_torch, h264_clip, how):
+    torch = cuda_torch
+    reader = VideoReader(h264_clip, sequence_length=2, device="cuda")
+    expected = torch.from_dlpack(reader.read_all())
+    copies = torch.zeros_like(expected)
+    torch.cuda.synchronize()
+    stream = torch.cuda.current_stream() if how == "default stream" else torch.cuda.Stream()
+    for index, sequence in enumerate(reader):
+        with torch.cuda.stream(None if how == "record_stream" else stream):
+            frames = torch.from_dlpack(sequence)
+        if how == "record_stream":
+            sequence.record_stream(stream)
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(20_000_000)  # cycles; many sequences are decoded meanwhile
+            copies[2 * index : 2 * index + 2] = frames
+    stream.synchronize()
+    assert torch.equal(copies, expected)
+
+
+def test_frames_are_complete_on_any_stream_at_once(cuda_torch, h264_clip):
+    """The reader's writes queue behind a slow default stream, and this stream does not."""
+    torch = cuda_torch
+    reader = VideoReader(h264_clip, sequence_length=2, device="cuda")
+    expected = torch.from_dlpack(reader.read_all())
+    copies, stream = torch.zeros_like(expected), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    for index, sequence in enumerate(reader):
+        with torch.cuda.stream(stream):
+            copies[2 * index : 2 * index + 2] = torch.from_dlpack(sequence)
+        stream.synchronize()
+        torch.cuda._sleep(20_000_000)
+    assert torch.equal(copies, expected)
+
+
+def test_pytorch_may_come_after_the_first_frames_and_hold_them_at_exit(cuda_torch, h264_clip):
+    body = """
+        sequences = iter(VideoReader(clip, sequence_length=5))
+        first = next(sequences)
+        import torch
+        frames = torch.from_dlpack(first)
+        print(frames.is_cuda, frames.sum().item() == first.numpy().sum())
+    """
+    assert script(h264_clip, body) == "True True"
+
+
+def test_exit_with_readers_at_work_and_tensors_held(clip, backend):
+    body = f"""
+        import numpy as np
+        def read():
+            try:
+                for _ in VideoReader("videotestsrc", device="{backend}"):
+                    pass
+            except ValueError:
+                pass
+        threading.Thread(target=read, daemon=True).start()
+        sequences = iter(VideoReader(clip, device="{backend}"))
+        held = next(sequences)
+        capsule = held.__dlpack__()
+        cycle = [np.from_dlpack(VideoReader(clip, device="cpu").read_all())]
+        cycle.append(cycle)
+        unread = VideoReader(clip, device="{backend}")
+        print(held.shape)
+    """
+    assert script(clip, body) == "(1, 3, 144, 192)"
+
+
+def test_other_threads_run_and_ctrl_c_works_while_it_waits(clip):
+    body = f"""
+        sequences = iter(VideoReader("{SILENT}", device="cpu"))
+        threading.Timer(0.2, lambda: print("waiting", flush=True)).start()
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            next(sequences)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    env = {**os.environ, **environment()}
+    with subprocess.Popen(command(clip, body), stdout=subprocess.PIPE, env=env, text=True) as child:
+        try:
+            assert child.stdout.readline() == "waiting\n"
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == "interrupted\n"
+        finally:
+            child.kill()
+    assert child.returncode == 0
+
+
+def test_closing_ends_a_wait_on_another_thread(clip):
+    body = f"""
+        reader = VideoReader("{SILENT}", device="cpu")
+        sequences = iter(reader)
+        threading.Timer(0.2, reader.close).start()
+        try:
+            next(sequences)
+        except ValueError as error:
+            print(error)
+    """
+    assert script(clip, body).endswith("is closed")
+
+
+def test_a_fork_works_before_the_first_use_and_is_refused_after_it(clip):
+    body = """
+        def in_a_child(function):
+            if os.fork() == 0:
+                try:
+                    print(function())
+                except RuntimeError as error:
+                    print("spawn" in str(error))
+                sys.exit()
+            assert os.wait()[1] == 0
+
+        def read():
+            return len(VideoReader(clip, device="cpu").read_all())
+
+        in_a_child(read)
+        sequences = iter(VideoReader(clip, device="cpu"))
+        held = next(sequences)
+        in_a_child(read)
+        in_a_child(lambda: next(sequences))
+        print(len(list(sequences)))
+    """
+    output = script(clip, body, PYTHONWARNINGS="ignore::DeprecationWarning")
+    assert output.split() == ["40", "True", "True", "39"]
+
+
+def test_dataloader_workers_that_are_spawned(clip):
+    pytest.importorskip("torch")
+    Path("train.py").write_text(
+        textwrap.dedent(f"""
+            import cudamotion, torch
+
+            class Clips(torch.utils.data.Dataset):
+                def __len__(self):
+                    return 2
+
+                def __getitem__(self, index):
+                    reader = cudamotion.VideoReader("{clip}", start=index, end=index + 0.2)
+                    return torch.from_dlpack(reader.read_all())
+
+            if __name__ == "__main__":
+                first = Clips()[0]
+                loader = torch.utils.data.DataLoader(
+                    Clips(), batch_size=2, num_workers=1, multiprocessing_context="spawn"
+                )
+                (batch,) = loader
+                print(tuple(batch.shape), torch.equal(batch[0], first))
+        """)
+    )
+    result = support.run(sys.executable, "train.py", env=environment(**NO_GPU))
+    assert result.stdout == "(2, 5, 3, 144, 192) True\n"
+
+
+def elsewhere(**more):
+    """The variables of a shell that knows nothing of this build."""
+    return {"GST_PLUGIN_PATH": "", "GST_REGISTRY": os.path.abspath("registry"), **NO_GPU, **more}
+
+
+READ = "print(VideoReader(clip).read_all())"
+WAS_READ = "<cudamotion.Sequence (40, 3, 144, 192) uint8 on cpu>"
+
+
+def test_a_copied_build_folder_is_enough(clip):
+    for file in (READER_LIBRARY, BUILD / "gst/libgstcudamotion.so"):
+        target = "copy" / file.relative_to(BUILD)
+        target.parent.mkdir(parents=True)
+        shutil.copy(file, target)
+    env = environment(**elsewhere(CUDAMOTION_BUILD="copy"))
+    assert support.run(*command(clip, READ), env=env).stdout.strip() == WAS_READ
+    env["CUDAMOTION_BUILD"] = "nowhere"
+    assert "CUDAMOTION_BUILD" in support.run(*command(clip, READ), env=env, check=False).stderr
+
+
+@needs_meson
+def test_installed_it_needs_only_its_folder_on_the_path(clip, tmp_path):
+    support.run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
+    (package,) = tmp_path.glob("root/**/cudamotion/python/cudamotion")
+    sources = {file.name for file in (ROOT / "pipelines/python/cudamotion").glob("*.*")}
+    assert {file.name for file in package.iterdir()} == sources | {READER_LIBRARY.name}
+    support.run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    bare = ["env", "-i", f"PYTHONPATH={package.parent}", f"HOME={tmp_path}", "CUDA_VISIBLE_DEVICES="]
+    assert support.run(*bare, *command(clip, READ, python="venv/bin/python")).stdout.strip() == WAS_READ
+
+
+@needs_meson
+def test_with_plugin_brings_the_module_and_leaves_a_virtual_environment_in_place(clip):
+    support.run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    env = {"PATH": f"{Path.cwd()}/venv/bin:{os.environ['PATH']}", "PYTHONPATH": "", **NO_GPU}
+    words = command(clip, READ, "print(sys.prefix)", python="python3")
+    result = support.run(ROOT / "pipelines/with-plugin", *words, env=env)
+    assert result.stdout.splitlines() == [WAS_READ, str(Path.cwd() / "venv")]
+
+
+@needs_meson
+def test_with_plugin_brings_numpy_to_the_systems_python(clip):
+    if not Path("/usr/bin/python3").exists():
+        pytest.skip("needs /usr/bin/python3")
+    Path("bin").mkdir()
+    Path("bin/python3").symlink_to("/usr/bin/python3")
+    words = command(clip, "print(VideoReader(clip).read_all().numpy().shape)", python="python3")
+    env = {"PATH": f"{Path.cwd()}/bin:{os.environ['PATH']}"}
+    result = support.run(ROOT / "pipelines/with-plugin", *words, env=env)
+    assert result.stdout == "(40, 3, 144, 192)\n"
