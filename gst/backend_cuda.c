@@ -112,9 +112,8 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
     CudaBackend *self = (CudaBackend *)backend;
     gst_clear_cuda_stream(&self->consumer.stream);
     self->pool_bytes = 0;
-    /* With a download to overlap, the next batch starts before this one is done. Otherwise waiting
-     * is better: the frames that arrive meanwhile share one launch. */
-    backend->max_batches = backend->out->cuda ? 1 : 2;
+    /* The next batch is queued before this one is done, so the GPU does not wait for a wake-up. */
+    backend->max_batches = 2;
     backend->may_hand_over = FALSE;
     if (!backend->out->cuda)
         return gst_cm_host_pool_new(backend->host_allocator, backend->out->caps, error);
@@ -230,8 +229,7 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
         (!base_job->output || accept_output(self, job, error));
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
-                     backend->device->bytes_held + backend->bytes_lent +
-                         (base_job->output ? self->pool_bytes : 0));
+                     backend->device->bytes_held + (base_job->output ? self->pool_bytes : 0));
     return accepted;
 }
 
@@ -325,6 +323,7 @@ static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *
                           wait_for_readers(self, batch, error) && run_kernels(self, batch, error);
     const bool begun = end_turn(self, launched, error) && deliver(self, batch, error);
     end_step(self);
+    gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY_LENT, backend->bytes_lent);
     return begun;
 }
 

@@ -9,6 +9,7 @@ plugin_sources = files(
   'cudamotiondetect.c',
   'cudascale.c',
   'cudatensorsink.c',
+  'encoders.c',
   'flight.c',
   'hostpool.c',
   'learner.c',

@@ -105,15 +105,17 @@ static void latch(GstCmBase *base)
 }
 
 /* Frames behind a tensor that is not pulled already take memory. They may fill most of one more
- * tensor, or as many short ones as queue-depth allows. */
+ * tensor, or as many short ones as queue-depth allows. Short sequences of large frames go in step
+ * with the consumer, or a fourth tensor would be begun before it has let go of its last. */
 static void limit_lead(GstCmTensorPacker *self, const CmTensorShape *shape)
 {
     GstCmFlight *flight = &self->parent.flight;
     const guint depth = flight->depth, length = self->latched.length;
     const guint ahead = MIN(depth, depth * BYTES_AHEAD / cm_tensor_frame_bytes(shape));
+    const gboolean in_step = ahead == 0 && length > 0 && length <= 2 * depth;
     if (length > 0)
-        gst_cm_flight_set_depth(flight, CLAMP(MAX(ahead, length - 1), 1, depth));
-    gst_cm_tensor_queue_set_limit(self->sequencer.queue, length == 1 ? ahead : MAX(ahead, 1));
+        gst_cm_flight_set_depth(flight, in_step ? 1 : MIN(MAX(ahead, length - 1), depth));
+    gst_cm_tensor_queue_set_limit(self->sequencer.queue, in_step ? 0 : MAX(ahead, 1));
 }
 
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)

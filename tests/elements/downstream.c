@@ -166,9 +166,9 @@ static void test_small_pools(const Subject *subject)
 
 void add_downstream_tests(void)
 {
-    add_shared_test("flow-reaches-upstream", NEEDS_NOTHING, test_flow_reaches_upstream);
-    add_shared_test("error-on-the-last-frame", NEEDS_NOTHING, test_error_on_the_last_frame);
-    add_shared_test("unlink-and-link", NEEDS_NOTHING, test_unlink_and_link);
+    add_filter_test("flow-reaches-upstream", NEEDS_NOTHING, test_flow_reaches_upstream);
+    add_filter_test("error-on-the-last-frame", NEEDS_NOTHING, test_error_on_the_last_frame);
+    add_filter_test("unlink-and-link", NEEDS_NOTHING, test_unlink_and_link);
     add_shared_test("block", NEEDS_NOTHING, test_block);
-    add_shared_test("small-pools", NEEDS_NOTHING, test_small_pools);
+    add_filter_test("small-pools", NEEDS_NOTHING, test_small_pools);
 }

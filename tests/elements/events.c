@@ -100,6 +100,6 @@ void add_event_tests(void)
     add_shared_test("gap", NEEDS_NOTHING, test_gap);
     add_shared_test("next-segment", NEEDS_NOTHING, test_next_segment);
     add_shared_test("new-stream-after-the-end", NEEDS_NOTHING, test_new_stream_after_the_end);
-    add_shared_test("pause", NEEDS_NOTHING, test_pause);
-    add_shared_test("latency", NEEDS_NOTHING, test_latency);
+    add_filter_test("pause", NEEDS_NOTHING, test_pause);
+    add_filter_test("latency", NEEDS_NOTHING, test_latency);
 }

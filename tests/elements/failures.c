@@ -13,6 +13,11 @@ typedef enum {
     N_ROUTES,
 } Route;
 
+static Route count_routes(const Subject *subject)
+{
+    return subject->is_sink ? TO_CUDA : N_ROUTES;
+}
+
 static Rig *rig_on(const Subject *subject, Route route, const char *backend, int depth)
 {
     g_autofree char *element =
@@ -106,8 +111,10 @@ static void share_context(Rig *from, Rig *to)
 /* Another stream runs all the while; above depth 1 it is in the same CUDA context. */
 static void fail_each_call(const Subject *subject, Route route, int depth)
 {
-    g_autoptr(Rig) other = rig_for(subject, 4);
-    g_autoptr(Rig) other_plain = rig_plain(subject);
+    /* It has to give each frame at once, which a sink with longer sequences does not. */
+    const Subject *neighbour = subject->is_sink ? subject_at(0) : subject;
+    g_autoptr(Rig) other = rig_for(neighbour, 4);
+    g_autoptr(Rig) other_plain = rig_plain(neighbour);
     g_autoptr(Rig) plain = rig_on(subject, route, "cpu", 1);
     rig_set_input(other, "NV12", 32, 24);
     rig_set_input(other_plain, "NV12", 32, 24);
@@ -145,7 +152,7 @@ static void fail_each_call(const Subject *subject, Route route, int depth)
 
 static void test_each_call_fails(const Subject *subject)
 {
-    for (Route route = 0; route < N_ROUTES; route++) {
+    for (Route route = 0; route < count_routes(subject); route++) {
         fail_each_call(subject, route, 1);
         fail_each_call(subject, route, 4);
     }
@@ -153,7 +160,7 @@ static void test_each_call_fails(const Subject *subject)
 
 static void test_out_of_memory(const Subject *subject)
 {
-    for (Route route = 0; route < N_ROUTES; route++) {
+    for (Route route = 0; route < count_routes(subject); route++) {
         g_autoptr(Rig) rig = rig_on(subject, route, "cuda", 4);
         g_autoptr(Rig) plain = rig_on(subject, route, "cpu", 1);
         gst_element_set_state(rig->element, GST_STATE_NULL);
@@ -188,8 +195,21 @@ static void test_no_context(const Subject *subject)
     assert_starts_again(rig, plain);
 }
 
+/* One ends with a short sequence, and one has to join its pieces. */
+static void test_longer_sequences(void)
+{
+    static const char *const settings[] = {"async=false sequence-length=3",
+                                           "async=false sequence-length=0 expected-frames=1"};
+    for (gsize i = 0; i < G_N_ELEMENTS(settings); i++) {
+        const Subject subject = {"cudatensorsink", settings[i], .is_sink = TRUE};
+        test_each_call_fails(&subject);
+        test_out_of_memory(&subject);
+    }
+}
+
 void add_failure_tests(void)
 {
+    add_test("/tensors/failures", NEEDS_STANDIN, test_longer_sequences);
     add_shared_test("no-context", NEEDS_STANDIN, test_no_context);
     add_shared_test("each-call-fails", NEEDS_STANDIN, test_each_call_fails);
     add_shared_test("out-of-memory", NEEDS_STANDIN, test_out_of_memory);

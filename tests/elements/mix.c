@@ -7,7 +7,9 @@
 
 static void turn_knob(const Subject *subject, Rig *rig, int position)
 {
-    g_object_set(rig->element, subject->knob, 1.25 + 0.25 * position, NULL);
+    const int hundredths = 125 + 25 * position;
+    g_autofree char *value = g_strdup_printf(subject->is_sink ? "<%de-2>" : "%de-2", hundredths);
+    gst_util_set_object_arg(G_OBJECT(rig->element), subject->knob, value);
 }
 
 static gpointer push_frames(gpointer rig)
@@ -67,6 +69,24 @@ static void test_changing_pace(void)
     rig_assert_same(rig, plain, frames);
 }
 
+static GstPadProbeReturn dawdle(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    return GST_PAD_PROBE_OK;
+}
+
+/* The queues fill under a heavy load, which turns light while batches are still on the device. */
+static void test_slow_sink(void)
+{
+    g_autoptr(Rig) rig = new_chain(test_backend, 16);
+    g_autoptr(Rig) plain = new_chain("cpu", 1);
+    const int frames = 2 * FRAMES;
+    gst_pad_add_probe(rig->harness->sinkpad, GST_PAD_PROBE_TYPE_BUFFER, dawdle, NULL, NULL);
+    rig_push(rig, 0, frames);
+    rig_push(plain, 0, frames);
+    rig_assert_same(rig, plain, frames);
+}
+
 typedef enum {
     PUSH,
     PUSH_MORE,
@@ -98,8 +118,9 @@ static void act(const Subject *subject, Rig *rig, Action action, int choice, int
         g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_gap(0, GST_SECOND)));
         break;
     case PAUSE:
-        g_assert_true(
-            gst_element_set_state(rig->element, choice % 2 ? GST_STATE_PAUSED : GST_STATE_PLAYING));
+        /* A paused sink would block this thread. */
+        g_assert_true(gst_element_set_state(
+            rig->element, choice % 2 && !subject->is_sink ? GST_STATE_PAUSED : GST_STATE_PLAYING));
         break;
     case FLUSH:
         rig_flush(rig);
@@ -152,5 +173,6 @@ void add_mix_tests(void)
 {
     add_shared_test("eight-instances", NEEDS_NOTHING, test_eight_instances);
     add_test("/chain/changing-pace", NEEDS_CUDA, test_changing_pace);
+    add_test("/chain/slow-sink", NEEDS_CUDA, test_slow_sink);
     add_shared_test("random", NEEDS_NOTHING, test_random);
 }

@@ -197,6 +197,6 @@ void add_resource_tests(void)
 {
     add_shared_test("start-stop-cycles", NEEDS_NOTHING, test_start_stop_cycles);
     add_shared_test("size-change-cycles", NEEDS_NOTHING, test_size_change_cycles);
-    add_shared_test("gpu-memory-formula", NEEDS_CUDA, test_gpu_memory_formula);
+    add_filter_test("gpu-memory-formula", NEEDS_CUDA, test_gpu_memory_formula);
     add_test("/soak", NEEDS_NOTHING, test_soak);
 }

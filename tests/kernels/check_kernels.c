@@ -3,6 +3,7 @@
  * padding that neither may touch. Planes end where their allocation ends, so compute-sanitizer
  * sees a read past the last row. */
 #include "check_detect.h"
+#include "check_pack.h"
 #include "mog2.h"
 #include "pairs.h"
 #include "scale.h"
@@ -242,6 +243,7 @@ int main(int argc, char **argv)
     add("/detect/sizes", NULL, test_detect_sizes);
     add("/detect/formats", NULL, test_detect_formats);
     add("/detect/settings", NULL, test_detect_settings);
+    add("/pack", NULL, test_pack);
     const int status = g_test_run();
 
     if (have_gpu)
