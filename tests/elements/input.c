@@ -90,7 +90,7 @@ static void test_decimal_comma(const Subject *subject)
 void add_input_tests(void)
 {
     add_shared_test("no-times", NEEDS_NOTHING, test_no_times);
-    add_shared_test("interlaced", NEEDS_NOTHING, test_interlaced);
+    add_filter_test("interlaced", NEEDS_NOTHING, test_interlaced);
     add_shared_test("meta-overruns", NEEDS_NOTHING, test_meta_overruns);
     add_shared_test("decimal-comma", NEEDS_NOTHING, test_decimal_comma);
 }
