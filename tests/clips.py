@@ -48,6 +48,19 @@ def make(path, encoding=f"{H264} ! mp4mux", size=(192, 144), count=40, rate=25, 
     return Path(path)
 
 
+def with_edit(source, target, first, count):
+    """Copies an MP4 file of 25 frames a second, with an edit list that shows only some frames."""
+    data = bytearray(Path(source).read_bytes())
+    movie, media = (
+        struct.unpack_from(">I", data, data.rindex(box) + 16)[0] for box in (b"mvhd", b"mdhd")
+    )
+    at = data.rindex(b"elst") + 12
+    (start,) = struct.unpack_from(">I", data, at + 4)
+    struct.pack_into(">II", data, at, count * movie // 25, start + first * media // 25)
+    Path(target).write_bytes(data)
+    return Path(target)
+
+
 def with_matrix(source, target, a, b, c, d):
     """Copies an MP4 file with a display matrix, which shows (x, y) at (ax + cy, bx + dy)."""
     data = bytearray(Path(source).read_bytes())

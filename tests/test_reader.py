@@ -121,6 +121,7 @@ ENCODINGS = {
     "mjpeg": "jpegenc ! qtmux",
     "avi": "jpegenc ! avimux",
     "vp9": "vp9enc deadline=1 cpu-used=8 keyframe-max-dist=12 ! webmmux",
+    "vp8": "vp8enc deadline=1 keyframe-max-dist=12 ! webmmux",
     "mpeg4": "avenc_mpeg4 bitrate=2000000 ! mp4mux",
     "raw": RAW,
 }
@@ -138,6 +139,14 @@ def test_start_end_and_every_are_exact(device, kind):
         assert part.timestamps == pytest.approx(np.arange(90)[first:last:every] / 30, abs=1e-3)
     assert numbers(read(path, device, start=64.5 / 30, end=67.5 / 30)) == [65, 66, 67]
     assert list(VideoReader(path, device=device, start=10)) == []
+
+
+def test_an_edit_list_is_followed(clip, device):
+    trimmed = clips.with_edit(clip, "trimmed.mp4", 5, 30)
+    whole = VideoReader(trimmed, device=device).read_all()
+    assert numbers(whole) == list(range(5, 35))
+    assert whole.timestamps == pytest.approx(np.arange(30) / 25)
+    assert numbers(read(trimmed, device, start=1.08)) == [32, 33, 34]
 
 
 def test_read_all_of_no_frames_is_an_error(clip, device):

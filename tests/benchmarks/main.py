@@ -15,6 +15,7 @@ from pathlib import Path
 
 import detector
 import plots
+import reader
 import report
 import scaler
 from programs import BUILD, execute, has_element
@@ -23,7 +24,7 @@ from sections import Bench
 from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
-SECTIONS += ["detector", "scaler"]
+SECTIONS += ["detector", "scaler", "reader"]
 WITHOUT_DECODER = {"cpu", "ladder", "scaler"}
 NAME_THE_GPU = """
 import ctypes
@@ -93,6 +94,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
     bench = Bench(work, results, arguments.repeats)
     apart = {
         "detector": partial(detector.measure, work, results, arguments.repeats),
+        "reader": partial(reader.measure, work, results, arguments.repeats),
         "scaler": partial(scaler.measure, results, arguments.repeats),
     }
     for name in dict.fromkeys(arguments.only):

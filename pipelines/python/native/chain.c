@@ -69,8 +69,8 @@ static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer d
 /* By default a decoder passes over the frames that it cannot decode. */
 static void set_strict(Chain *self, gboolean strict)
 {
-    if (self->first)
-        set_if_present(self->first, "max-errors", strict ? "0" : "-1");
+    if (GST_IS_VIDEO_DECODER(self->first))
+        gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(self->first), strict ? 0 : -1);
 }
 
 /* A kept decoder sends no caps if it sees no change, but this clip's colours may differ. */

@@ -5,18 +5,27 @@
 
 #include <string.h>
 
-GList *software_factories(GstElementFactoryListType kind, GstRank least, const GstCaps *caps)
+static GList *filter(GList *factories, const GstCaps *caps, gboolean wholly)
 {
-    GList *all = gst_element_factory_list_get_elements(kind, least);
-    GList *taking = gst_element_factory_list_filter(all, caps, GST_PAD_SINK, FALSE);
+    GList *taking = gst_element_factory_list_filter(factories, caps, GST_PAD_SINK, wholly);
     GList *found = NULL;
     for (GList *item = taking; item; item = item->next) {
         const char *klass = gst_element_factory_get_metadata(item->data, GST_ELEMENT_METADATA_KLASS);
         if (!strstr(klass, "Hardware") && !strstr(klass, "Network") && !strstr(klass, "Adaptive") &&
-            !strstr(klass, "Bin") && !gst_element_factory_can_sink_all_caps(item->data, GST_CAPS_ANY))
+            !gst_element_factory_can_sink_all_caps(item->data, GST_CAPS_ANY))
             found = g_list_prepend(found, gst_object_ref(item->data));
     }
     gst_plugin_feature_list_free(taking);
+    return found;
+}
+
+GList *software_factories(GstElementFactoryListType kind, GstRank least, const GstCaps *caps)
+{
+    GList *all = gst_element_factory_list_get_elements(kind, least);
+    /* A decoder that needs a field which the caps lack, as for an alpha channel, is a last resort. */
+    GList *found = kind == GST_ELEMENT_FACTORY_TYPE_DECODER ? filter(all, caps, TRUE) : NULL;
+    if (!found)
+        found = filter(all, caps, FALSE);
     gst_plugin_feature_list_free(all);
     return g_list_sort(found, gst_plugin_feature_rank_compare_func);
 }

@@ -56,7 +56,8 @@ static const char *name_of(const GstCaps *caps)
 
 static gboolean has_pictures(const GstCaps *caps)
 {
-    return g_str_has_prefix(name_of(caps), "video/") || g_str_has_prefix(name_of(caps), "image/");
+    return g_str_has_prefix(name_of(caps), "video/") || g_str_has_prefix(name_of(caps), "image/") ||
+           g_str_equal(name_of(caps), "application/x-yuv4mpeg");
 }
 
 static GstCaps *sniff(const char *path, GError **error)
@@ -194,6 +195,8 @@ static gboolean build(Source *self, const char *path, GError **error)
         return FALSE;
     g_object_set(file, "location", path, NULL);
     set_properties(self->sink, "sync=false async=false enable-last-sample=false max-buffers=16");
+    /* The frames that are shown can refer to those that an edit list hides. */
+    gst_base_sink_set_drop_out_of_segment(GST_BASE_SINK(self->sink), FALSE);
     g_autoptr(GstPad) pad = gst_element_get_static_pad(self->sink, "sink");
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self, NULL);
     gst_element_link_pads_full(file, "src", first, "sink", GST_PAD_LINK_CHECK_NOTHING);
