@@ -8,11 +8,13 @@ import cv2
 import pytest
 
 import plots
+import reader
 import report
 import scaler
 import support
 from programs import checked, run_batch
 from results import Failure, Results
+from workload import Workload
 
 BENCHMARKS = support.ROOT / "tests/benchmarks"
 
@@ -125,3 +127,16 @@ def test_offered_memory_on_the_standin(tmp_path):
     assert first["frames"] == second["frames"] == 9
     assert first["gpu_bytes"] is None
     assert second["gpu_bytes"] > 0
+
+
+def test_the_reader_section_on_the_standin(clip, tmp_path, monkeypatch):
+    support.need_elements("avdec_h264")
+    for name, value in {**support.standin_env(), **support.NO_GPU}.items():
+        monkeypatch.setenv(name, value)
+    small = {"FULL_HD": (96, 64), "SHORT_CLIP_SIZES": [(128, 96)], "KEY_INTERVALS": (2, 10)}
+    for name, value in {**small, "MINUTE": 30, "TEN_SECONDS": 10, "PIECE": 5}.items():
+        monkeypatch.setattr(reader, name, value)
+    results = Results()
+    reader.measure(Workload(clip, tmp_path, (96, 72), 12, "avdec_h264"), results, 1)
+    assert results.failures == []
+    assert sum(figure.has_target and bool(figure.samples) for figure in results.figures) == 9

@@ -81,20 +81,31 @@ def use_cores(cores: set[int]) -> None:
     cv2.setNumThreads(len(cores))
 
 
+class Missing(Exception):
+    pass
+
+
+def peer(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:  # TorchCodec raises RuntimeError without FFmpeg
+        raise Missing(name) from error
+
+
 def _resized(frames: Any) -> Any:
     """The cheapest filter of PyTorch's, for the peers that do not resize."""
     return cuda_torch().nn.functional.interpolate(frames.half(), SIZE[::-1], mode="bilinear").byte()
 
 
 def torchcodec(path: str, length: int) -> Iterator[Any]:
-    decoders = importlib.import_module("torchcodec.decoders")
+    decoders = peer("torchcodec.decoders")
     decoder = decoders.VideoDecoder(path, device="cuda", seek_mode="approximate")
     for start in range(0, len(decoder), length):
         yield _resized(decoder[start : start + length])
 
 
 def pynvvideocodec(path: str, length: int) -> Iterator[Any]:
-    codec, torch = importlib.import_module("PyNvVideoCodec"), cuda_torch()
+    codec, torch = peer("PyNvVideoCodec"), cuda_torch()
     decoder = codec.SimpleDecoder(
         path, use_device_memory=True, output_color_type=codec.OutputColorType.RGBP
     )
@@ -104,7 +115,7 @@ def pynvvideocodec(path: str, length: int) -> Iterator[Any]:
 
 
 def dali(path: str, length: int) -> Iterator[Any]:
-    library = importlib.import_module("nvidia.dali")
+    library = peer("nvidia.dali")
     pipeline = library.Pipeline(batch_size=1, num_threads=2, device_id=0)
     with pipeline:
         video = library.fn.readers.video_resize(
@@ -139,6 +150,7 @@ def read(reader: str, most: int = 0, cold: bool = False, **options: Any) -> Reco
         torch.cuda.synchronize()
     end = time.perf_counter()
     return {
+        "into_pytorch": torch is not None,
         "frames": frames,
         "seconds": end - start,
         "first_seconds": first - start,
@@ -206,18 +218,8 @@ def memory(path: str, length: int, most: int) -> Record:
     return {"gpu_bytes": peak}
 
 
-def importable(modules: list[str]) -> Record:
-    found = {"torch": cuda_torch() is not None}
-    for name in modules:
-        try:
-            found[name] = found["torch"] and bool(importlib.import_module(name))
-        except Exception:
-            found[name] = False
-    return found
-
-
 CASES: dict[str, Callable[..., Record]] = {
-    case.__name__: case for case in (read, first_tensors, memory, importable)
+    case.__name__: case for case in (read, first_tensors, memory)
 }
 
 
@@ -225,6 +227,8 @@ def main() -> None:
     for case in map(json.loads, sys.argv[1:]):
         try:
             record = CASES[case.pop("run")](**case)
+        except Missing as error:
+            record = {"missing": str(error)}
         except Exception as error:
             record = {"error": repr(error)}
         print(json.dumps(record), flush=True)

@@ -34,6 +34,7 @@ class Workload:
     ) -> None:
         self.clip, self.folder, self.work_size = clip, folder, work_size
         self.max_frames, self.decoder = frames, decoder
+        self._made_files: set[Path] = set()
 
     @cached_property
     def size(self) -> Size:
@@ -91,21 +92,32 @@ class Workload:
 
     def _encoded(self, name: str, source: str, options: str) -> Path:
         path = self.folder / name
-        _launch(
+        return self._made(
+            path,
             f"{source} ! video/x-raw,format=I420 ! x264enc speed-preset=veryfast {options} ! "
-            f'h264parse ! mp4mux ! filesink location="{path}"'
+            f'h264parse ! mp4mux ! filesink location="{path}"',
         )
+
+    def _made(self, path: Path, pipeline: str) -> Path:
+        if path not in self._made_files:
+            _launch(pipeline)
+            self._made_files.add(path)
         return path
 
     def without_b_frames(self, frames: int) -> Path:
         source = f"{self.decoded(frames)} ! video/x-raw ! videoconvert"
         return self._encoded("camera.mp4", source, "tune=zerolatency bframes=0")
 
-    def enlarged(self, size: Size, frames: int) -> Path:
-        """Encoded at constant quality, with a key frame every 60 frames."""
+    def enlarged(self, size: Size, frames: int, key_interval: int = 60) -> Path:
+        """Encoded at constant quality."""
         source = f"{self.decoded(frames)} ! cudaupscale width={size[0]} height={size[1]}"
-        options = "pass=qual quantizer=23 bitrate=100000 key-int-max=60"
-        return self._encoded(f"{label(size)}.mp4", source, options)
+        options = f"pass=qual quantizer=23 bitrate=100000 key-int-max={key_interval}"
+        return self._encoded(f"{label(size)}-{frames}-{key_interval}.mp4", source, options)
+
+    def joined(self, clip: Path, copies: int) -> Path:
+        path = clip.with_stem(f"{clip.stem}-times-{copies}")
+        sources = f" {self.parsed(clip)} ! all." * copies
+        return self._made(path, f"concat name=all ! video/x-h264 ! mp4mux ! filesink location=\"{path}\"{sources}")
 
     @property
     def _decodes_on_gpu(self) -> bool:
