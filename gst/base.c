@@ -101,15 +101,20 @@ static void set_active_backend(GstCmBase *self, GstCmBackendChoice active)
 }
 
 /* One warning serves a whole pipeline, however many of our elements it has. */
-static void warn_of_fallback(GstCmBase *self, const CmError *reason)
+gboolean gst_cm_first_to_fall_back(GstElement *element)
 {
-    GstObject *top = gst_object_ref(self);
+    GstObject *top = gst_object_ref(element);
     for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
         gst_object_unref(top);
     const gboolean first =
         g_object_replace_data(G_OBJECT(top), "cudamotion-warned", NULL, top, NULL, NULL);
     gst_object_unref(top);
-    if (first)
+    return first;
+}
+
+static void warn_of_fallback(GstCmBase *self, const CmError *reason)
+{
+    if (gst_cm_first_to_fall_back(GST_ELEMENT(self)))
         GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND,
                             ("Running on the CPU, which gives the same results more slowly. %s "
                              "Set backend=cpu to run there without this warning.",
@@ -229,14 +234,6 @@ static void stop(GstCmBase *self)
     set_active_backend(self, GST_CM_BACKEND_AUTO);
 }
 
-static void drop_context(GstCmBase *self)
-{
-    GST_OBJECT_LOCK(self);
-    GstObject *context = g_steal_pointer(&self->context);
-    GST_OBJECT_UNLOCK(self);
-    gst_clear_object(&context);
-}
-
 /* The back end opens on the way to PAUSED. By then a decoder has made its context, on its own GPU,
  * and the element can follow it. */
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition)
@@ -253,7 +250,7 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
         (starting && result == GST_STATE_CHANGE_FAILURE))
         stop(self);
     else if (transition == GST_STATE_CHANGE_READY_TO_NULL)
-        drop_context(self);
+        gst_cm_context_drop(GST_ELEMENT(self), &self->context);
     return result;
 }
 
@@ -267,7 +264,7 @@ static void set_context(GstElement *element, GstContext *context)
 static void finalize(GObject *object)
 {
     GstCmBase *self = GST_CM_BASE(object);
-    drop_context(self);
+    gst_cm_context_drop(GST_ELEMENT(self), &self->context);
     gst_cm_flight_clear(&self->flight);
     G_OBJECT_CLASS(gst_cm_base_parent_class)->finalize(object);
 }

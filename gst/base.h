@@ -108,3 +108,6 @@ void gst_cm_base_init_pads(GstCmBase *self);
 bool gst_cm_base_adopt(GstCmBase *self, GstBuffer *input, CmError *error);
 void gst_cm_base_drop_output(GstCmBase *self);
 void gst_cm_base_end_stream(GstCmBase *self);
+
+/* Whether `element` is the first in its pipeline to fall back on the CPU, and so has to warn. */
+gboolean gst_cm_first_to_fall_back(GstElement *element);

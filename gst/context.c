@@ -103,6 +103,19 @@ static bool find_context(GstElement *element, int device_id, GstObject **context
     return true;
 }
 
+void gst_cm_context_drop(GstElement *element, GstObject **context)
+{
+    set_context(element, context, NULL);
+}
+
+GstObject *gst_cm_context_find(GstElement *element, int device_id, GstObject **context,
+                               CmError *error)
+{
+    return load_driver(device_id, error) && find_context(element, device_id, context, error)
+               ? GST_OBJECT(get_context(element, context))
+               : NULL;
+}
+
 GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
                                           GstObject **context, CmError *error)
 {

@@ -13,6 +13,12 @@ void gst_cm_context_offer(GstElement *element, GstContext *offered, int device_i
 
 gboolean gst_cm_context_answer(GstElement *element, GstQuery *query, GstObject **context);
 
+void gst_cm_context_drop(GstElement *element, GstObject **context);
+
+/* Finds the pipeline's context, or makes one. Returns a reference to it. */
+GstObject *gst_cm_context_find(GstElement *element, int device_id, GstObject **context,
+                               CmError *error);
+
 /* Opens the CUDA back end in the context of `input` if that is not NULL. Otherwise it finds the
  * pipeline's context, or makes one. */
 GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,

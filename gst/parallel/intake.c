@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "intake.h"
+
+#include "choice.h"
+#include "config.h"
+#include "log.h"
+
+/* A decoder's pipeline runs empty at the end of a piece, so shorter ones are joined. */
+#define MIN_PIECE_UNITS 24
+
+/* A stretch without a cut is worth a warning from this length on. */
+#define LONG_PIECE_UNITS 1000
+
+#define USUAL_PIXELS ((guint64)1280 * 720)
+
+void gst_cm_intake_init(GstCmIntake *self, GstElement *element, GstCmSchedule *schedule)
+{
+    *self = (GstCmIntake){.element = element, .schedule = schedule, .cuts = gst_cm_cuts_new()};
+    gst_segment_init(&self->segment, GST_FORMAT_TIME);
+}
+
+void gst_cm_intake_clear(GstCmIntake *self)
+{
+    gst_cm_unit_clear(&self->held);
+    g_clear_pointer(&self->cuts, gst_cm_cuts_free);
+    gst_clear_caps(&self->caps);
+    gst_clear_object(&self->factory);
+}
+
+static void release_held(GstCmIntake *self)
+{
+    if (!self->held.buffer)
+        return;
+    self->piece_units++;
+    gst_cm_schedule_add_unit(self->schedule, &self->held, FALSE);
+}
+
+void gst_cm_intake_set_format(GstCmIntake *self, GstCaps *caps, GstElementFactory *factory)
+{
+    if (self->caps && gst_caps_is_equal(self->caps, caps))
+        return;
+    gst_caps_replace(&self->caps, caps);
+    gst_object_replace((GstObject **)&self->factory, GST_OBJECT(factory));
+    gst_cm_cuts_set_caps(self->cuts, caps);
+}
+
+void gst_cm_intake_restart(GstCmIntake *self)
+{
+    gst_cm_unit_clear(&self->held);
+    self->run_units = self->piece_units = 0;
+    self->obstacle = GST_CM_PICTURE_NONE;
+}
+
+static GstCmPicture read_unit(GstCmIntake *self, GstBuffer *buffer, GstCmUnit *unit)
+{
+    GstCmPicture picture = GST_CM_PICTURE_NONE;
+    GstMapInfo map;
+    if (gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+        picture = gst_cm_cuts_scan(self->cuts, map.data, map.size);
+        gst_buffer_unmap(buffer, &map);
+    }
+    const gboolean may_start = self->run_units++ == 0 || picture == GST_CM_PICTURE_CLEAN ||
+                               picture == GST_CM_PICTURE_CLEAN_UNLESS_LED;
+    *unit = (GstCmUnit){.buffer = buffer,
+                        .number = ++self->units,
+                        .caps = gst_caps_ref(self->caps),
+                        .factory = gst_object_ref(self->factory),
+                        .sets = may_start ? gst_cm_cuts_get_sets(self->cuts) : NULL,
+                        .sets_version = gst_cm_cuts_get_version(self->cuts)};
+    return picture;
+}
+
+GstCmUnit gst_cm_intake_read(GstCmIntake *self, GstBuffer *buffer)
+{
+    GstCmUnit unit;
+    read_unit(self, buffer, &unit);
+    return unit;
+}
+
+/* From the duration, or 0. What has been read ahead counts too, for streams that have none. */
+static guint64 expect_units(const GstCmIntake *self)
+{
+    int frames = 0, seconds = 0;
+    gint64 duration = -1;
+    if (self->segment.format != GST_FORMAT_TIME ||
+        !gst_structure_get_fraction(gst_caps_get_structure(self->caps, 0), "framerate", &frames,
+                                    &seconds) ||
+        frames <= 0 || seconds <= 0 ||
+        !gst_pad_peer_query_duration(GST_VIDEO_DECODER_SINK_PAD(self->element), GST_FORMAT_TIME,
+                                     &duration) ||
+        duration <= 0 || (guint64)duration < self->segment.time)
+        return 0;
+    guint64 left = duration - self->segment.time;
+    if (GST_CLOCK_TIME_IS_VALID(self->segment.stop))
+        left = MIN(left, self->segment.stop - self->segment.start);
+    return gst_util_uint64_scale(left, frames, seconds * GST_SECOND);
+}
+
+static guint count_decoders(GstCmIntake *self)
+{
+#if HAVE_CUDA
+    if (self->gpu) {
+        int width = 0, height = 0;
+        gst_structure_get(gst_caps_get_structure(self->caps, 0), "width", G_TYPE_INT, &width,
+                          "height", G_TYPE_INT, &height, NULL);
+        const guint paying = gst_cm_decoders_that_pay(
+            MAX(self->run_units, self->expected_units),
+            width > 0 && height > 0 ? (guint64)width * height : USUAL_PIXELS);
+        if (paying > 1 && self->engines == 0)
+            self->engines = gst_cm_count_engines(self->gpu, self->caps);
+        return paying > 1 ? MIN(paying, self->engines) : 1;
+    }
+#endif
+    return self->decoders;
+}
+
+static const char *describe(GstCmPicture obstacle)
+{
+    switch (obstacle) {
+    case GST_CM_PICTURE_OPEN:
+        return "its groups of pictures are open";
+    case GST_CM_PICTURE_REFRESH:
+        return "it uses intra refresh in place of key frames";
+    case GST_CM_PICTURE_DISCARDING:
+        return "its key frames discard earlier pictures (no_output_of_prior_pics)";
+    case GST_CM_PICTURE_UNREADABLE:
+        return "its key frames are damaged or lack their parameter sets";
+    default:
+        return "it has no further key frame";
+    }
+}
+
+static void explain(GstCmIntake *self)
+{
+    if (self->has_explained || count_decoders(self) < 2)
+        return;
+    self->has_explained = TRUE;
+    GST_ELEMENT_WARNING(self->element, STREAM, FORMAT,
+                        ("One decoder does the work, as %" G_GUINT64_FORMAT
+                         " frames of the stream have no safe cut: %s. To use more, encode it with "
+                         "regular key frames and closed groups of pictures.",
+                         self->piece_units, describe(self->obstacle)),
+                        (NULL));
+}
+
+static GstFlowReturn add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
+{
+    const gboolean cut = clean && self->piece_units >= MIN_PIECE_UNITS;
+    if (cut) {
+        self->has_cut = TRUE;
+        self->piece_units = 0;
+        self->obstacle = GST_CM_PICTURE_NONE;
+        gst_cm_schedule_allow(self->schedule, count_decoders(self));
+    }
+    if (++self->piece_units % LONG_PIECE_UNITS == 0)
+        explain(self);
+    return gst_cm_schedule_add_unit(self->schedule, unit, cut);
+}
+
+GstFlowReturn gst_cm_intake_add_buffer(GstCmIntake *self, GstBuffer *buffer)
+{
+    if (self->run_units == 0)
+        self->expected_units = expect_units(self);
+    GstCmUnit unit;
+    const GstCmPicture picture = read_unit(self, buffer, &unit);
+
+    GstFlowReturn flow = GST_FLOW_OK;
+    if (self->held.buffer) {
+        if (picture == GST_CM_PICTURE_LEADING)
+            self->obstacle = GST_CM_PICTURE_OPEN;
+        flow = add_unit(self, &self->held,
+                        picture != GST_CM_PICTURE_LEADING && picture != GST_CM_PICTURE_NONE);
+    }
+    if (picture >= GST_CM_PICTURE_OPEN)
+        self->obstacle = picture;
+    if (picture != GST_CM_PICTURE_CLEAN_UNLESS_LED)
+        return add_unit(self, &unit, picture == GST_CM_PICTURE_CLEAN);
+    self->held = unit;
+    return flow;
+}
+
+gboolean gst_cm_intake_add_event(GstCmIntake *self, GstEvent *event)
+{
+    release_held(self);
+    if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT)
+        gst_event_copy_segment(event, &self->segment);
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && !self->has_cut &&
+        self->piece_units >= (guint64)2 * MIN_PIECE_UNITS)
+        explain(self);
+    return gst_cm_schedule_add_event(self->schedule, event);
+}
+
+void gst_cm_intake_wait(GstCmIntake *self, gboolean drain)
+{
+    release_held(self);
+    gst_cm_schedule_wait(self->schedule, drain);
+}

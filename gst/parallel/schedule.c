@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Order and memory. Nothing can deadlock: pieces get workers in order, so the head always has one;
+ * the head may always have a few frames waiting; and playing them needs no further input. */
+#include "pieces.h"
+
+#include "flight.h"
+#include "log.h"
+
+#define HEAD_FRAMES 4
+
+/* How far the encoded stream is read ahead, to find pieces for all decoders. */
+#define MAX_INPUT_BYTES (128 << 20)
+
+GstCmStep *gst_cm_step_new(GstCmStepKind kind, guint segment)
+{
+    GstCmStep *step = g_new0(GstCmStep, 1);
+    step->kind = kind;
+    step->segment = segment;
+    return step;
+}
+
+void gst_cm_step_free(gpointer data)
+{
+    GstCmStep *step = data;
+    gst_cm_unit_clear(&step->unit);
+    gst_clear_event(&step->event);
+    gst_cm_frame_clear(&step->frame);
+    g_free(step);
+}
+
+static GstCmWorker *worker_at(const GstCmSchedule *self, guint index)
+{
+    return g_ptr_array_index(self->workers, index);
+}
+
+static gboolean is_head(const GstCmSchedule *self, const GstCmPiece *piece)
+{
+    return self->pieces.head->data == piece;
+}
+
+void gst_cm_schedule_log(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
+{
+    g_queue_push_tail(&piece->log, step);
+    /* A unit alone changes nothing downstream, and the player need not wake for it. */
+    const gboolean can_wait = step->kind == GST_CM_STEP_UNIT && piece->input.length > 0;
+    if (is_head(self, piece) && !can_wait)
+        g_cond_signal(&self->playable);
+}
+
+/* Memory goes to the pieces that are needed first. Shared evenly it would hold the beginnings of
+ * many pieces, and the rest of each would be decoded at the speed of one decoder. */
+gboolean gst_cm_schedule_has_room(const GstCmSchedule *self, const GstCmPiece *piece, gsize bytes)
+{
+    if (is_head(self, piece))
+        return piece->waiting < HEAD_FRAMES ||
+               (self->pieces.length > 1 && self->waiting_bytes + bytes <= self->max_memory);
+
+    guint64 frames = 1;
+    for (guint i = 0; i < self->workers->len; i++) {
+        const GstCmPiece *other = worker_at(self, i)->piece;
+        if (other && other->number < piece->number && !is_head(self, other))
+            frames += other->units - MIN(other->frames, other->units);
+    }
+    return self->waiting_bytes + frames * bytes <= self->max_memory;
+}
+
+void gst_cm_schedule_wake_blocked(GstCmSchedule *self)
+{
+    for (guint i = 0; i < self->workers->len; i++) {
+        GstCmWorker *worker = worker_at(self, i);
+        if (worker->blocked && gst_cm_schedule_has_room(self, worker->piece, worker->blocked))
+            g_cond_signal(&worker->wake);
+    }
+}
+
+static gboolean is_fatal(GstFlowReturn flow)
+{
+    return flow == GST_FLOW_FLUSHING || flow < GST_FLOW_EOS;
+}
+
+/* A `segment` of 0 asks about the stream as a whole. */
+gboolean gst_cm_schedule_wants(const GstCmSchedule *self, guint segment)
+{
+    return !self->interrupted && !is_fatal(self->flow) &&
+           (segment == 0 || segment != self->ended_segment);
+}
+
+static GstCmWorker *find_worker(GstCmSchedule *self)
+{
+    for (guint i = 0; i < self->workers->len; i++)
+        if (!worker_at(self, i)->piece)
+            return worker_at(self, i);
+    if (self->workers->len >= self->allowed_workers)
+        return NULL;
+    GstCmWorker *worker = g_new0(GstCmWorker, 1);
+    worker->schedule = self;
+    g_cond_init(&worker->wake);
+    worker->thread = g_thread_new("parallel-decode", gst_cm_worker_run, worker);
+    g_ptr_array_add(self->workers, worker);
+    self->stats.decoders++;
+    return worker;
+}
+
+void gst_cm_schedule_assign(GstCmSchedule *self)
+{
+    for (GstCmWorker *worker; !self->interrupted && self->untaken && (worker = find_worker(self));
+         self->untaken = self->untaken->next) {
+        worker->piece = self->untaken->data;
+        g_cond_signal(&worker->wake);
+    }
+}
+
+void gst_cm_schedule_fail(GstCmSchedule *self, const CmError *error)
+{
+    g_mutex_lock(&self->lock);
+    const gboolean first = !self->has_failed;
+    self->has_failed = TRUE;
+    g_mutex_unlock(&self->lock);
+    /* Before upstream hears of it, so that the first error on the bus names the cause. */
+    if (first)
+        gst_cm_post_error(GST_ELEMENT(self->owner->element), error);
+    g_mutex_lock(&self->lock);
+    self->flow = GST_FLOW_ERROR;
+    g_mutex_unlock(&self->lock);
+}
+
+static void note_flow(GstCmSchedule *self, const GstCmStep *step, GstFlowReturn flow)
+{
+    if (flow == GST_FLOW_EOS) {
+        self->ended_segment = step->segment;
+    } else if (flow != self->flow && !is_fatal(self->flow)) {
+        self->flow = flow;
+        self->flow_told = FALSE;
+    }
+}
+
+static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
+{
+    GstVideoDecoder *element = self->owner->element;
+    const gboolean is_frame = step->kind == GST_CM_STEP_FRAME;
+    const gboolean wanted = (!is_frame && step->kind != GST_CM_STEP_UNIT) ||
+                            gst_cm_schedule_wants(self, step->segment);
+    /* Upstream reports a failure that it is told of, but it may have finished long ago. */
+    const GstFlowReturn untold = self->flow_told || self->has_failed ? GST_FLOW_OK : self->flow;
+    self->playing = TRUE;
+    g_mutex_unlock(&self->lock);
+
+    if (step->event && GST_EVENT_TYPE(step->event) == GST_EVENT_EOS &&
+        (untold == GST_FLOW_NOT_LINKED || untold < GST_FLOW_EOS))
+        GST_ELEMENT_FLOW_ERROR(element, untold);
+    GstFlowReturn flow = GST_FLOW_ERROR;
+    CmError error;
+    if (wanted && (!is_frame || gst_cm_store_await(self->store, step->frame.buffer)))
+        flow = self->play(element, step);
+    else if (!gst_cm_store_check(self->store, &error))
+        gst_cm_schedule_fail(self, &error);
+    gst_cm_frame_clear(&step->frame);
+
+    g_mutex_lock(&self->lock);
+    self->playing = FALSE;
+    if (is_frame) {
+        if (wanted)
+            note_flow(self, step, flow);
+        self->waiting_bytes -= step->bytes;
+        piece->waiting--;
+        gst_cm_schedule_wake_blocked(self);
+    } else if (step->kind != GST_CM_STEP_DRAINED) {
+        self->input_bytes -= GST_CM_STEP_BYTES;
+    }
+    gst_cm_step_free(step);
+}
+
+static gpointer run_player(gpointer data)
+{
+    GstCmSchedule *self = data;
+    g_mutex_lock(&self->lock);
+    while (!self->quitting) {
+        GstCmPiece *piece = self->interrupted ? NULL : g_queue_peek_head(&self->pieces);
+        if (piece && piece->log.length > 0) {
+            play_step(self, piece, g_queue_pop_head(&piece->log));
+        } else if (piece && piece->done) {
+            g_free(g_queue_pop_head(&self->pieces));
+            gst_cm_schedule_wake_blocked(self);
+        } else {
+            g_cond_wait(&self->playable, &self->lock);
+            continue;
+        }
+        if (self->interrupted || self->input_bytes <= MAX_INPUT_BYTES)
+            g_cond_signal(&self->played);
+    }
+    g_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64 max_memory,
+                                   GstCmPlay *play)
+{
+    GstCmSchedule *self = g_new(GstCmSchedule, 1);
+    *self = (GstCmSchedule){.owner = owner,
+                            .store = store,
+                            .play = play,
+                            .max_memory = max_memory,
+                            .workers = g_ptr_array_new_with_free_func(g_free),
+                            .allowed_workers = 1,
+                            .segment = 1};
+    g_mutex_init(&self->lock);
+    g_cond_init(&self->played);
+    g_cond_init(&self->playable);
+    self->player = g_thread_new("parallel-order", run_player, self);
+    return self;
+}
+
+void gst_cm_schedule_allow(GstCmSchedule *self, guint workers)
+{
+    g_mutex_lock(&self->lock);
+    self->allowed_workers = MAX(self->allowed_workers, workers);
+    gst_cm_schedule_assign(self);
+    g_mutex_unlock(&self->lock);
+}
+
+static void wake_worker_of(GstCmSchedule *self, const GstCmPiece *piece)
+{
+    for (guint i = 0; i < self->workers->len; i++)
+        if (worker_at(self, i)->piece == piece && !worker_at(self, i)->blocked)
+            g_cond_signal(&worker_at(self, i)->wake);
+}
+
+static void close_piece(GstCmSchedule *self)
+{
+    GstCmPiece *piece = g_queue_peek_tail(&self->pieces);
+    if (piece) {
+        piece->closed = TRUE;
+        wake_worker_of(self, piece);
+    }
+}
+
+static void add_step(GstCmSchedule *self, GstCmStep *step)
+{
+    GstCmPiece *piece = g_queue_peek_tail(&self->pieces);
+    if (!piece || piece->closed) {
+        piece = g_new0(GstCmPiece, 1);
+        piece->number = ++self->stats.pieces;
+        g_queue_push_tail(&self->pieces, piece);
+        if (!self->untaken)
+            self->untaken = self->pieces.tail;
+        gst_cm_schedule_assign(self);
+        gst_cm_schedule_wake_blocked(self);
+    }
+    piece->units += step->kind == GST_CM_STEP_UNIT;
+    self->input_bytes += step->bytes + GST_CM_STEP_BYTES;
+    g_queue_push_tail(&piece->input, step);
+    wake_worker_of(self, piece);
+    while (!self->interrupted && self->input_bytes > MAX_INPUT_BYTES)
+        g_cond_wait(&self->played, &self->lock);
+}
+
+GstFlowReturn gst_cm_schedule_add_unit(GstCmSchedule *self, GstCmUnit *unit, gboolean cut)
+{
+    g_mutex_lock(&self->lock);
+    if (gst_cm_schedule_wants(self, self->segment)) {
+        GstCmStep *step = gst_cm_step_new(GST_CM_STEP_UNIT, self->segment);
+        step->unit = *unit;
+        step->bytes = 1 + gst_buffer_get_size(unit->buffer) +
+                      (unit->sets ? gst_buffer_get_size(unit->sets) : 0);
+        *unit = (GstCmUnit){0};
+        if (cut)
+            close_piece(self);
+        add_step(self, step);
+    }
+    GstFlowReturn flow = self->flow;
+    self->flow_told = TRUE;
+    if (self->interrupted)
+        flow = GST_FLOW_FLUSHING;
+    else if (!is_fatal(flow) && self->segment == self->ended_segment)
+        flow = GST_FLOW_EOS;
+    g_mutex_unlock(&self->lock);
+    gst_cm_unit_clear(unit);
+    return flow;
+}
+
+gboolean gst_cm_schedule_add_event(GstCmSchedule *self, GstEvent *event)
+{
+    g_mutex_lock(&self->lock);
+    const GstEventType type = GST_EVENT_TYPE(event);
+    self->segment += type == GST_EVENT_SEGMENT || type == GST_EVENT_STREAM_START;
+    GstCmStep *step = gst_cm_step_new(GST_CM_STEP_EVENT, self->segment);
+    step->event = event;
+    add_step(self, step);
+    const gboolean taken = !self->interrupted;
+    g_mutex_unlock(&self->lock);
+    return taken;
+}
+
+void gst_cm_schedule_wait(GstCmSchedule *self, gboolean drain)
+{
+    g_mutex_lock(&self->lock);
+    if (drain)
+        close_piece(self);
+    while (self->playing ||
+           (!self->interrupted && (self->pieces.length > (drain ? 0 : 1) || self->input_bytes > 0 ||
+                                   self->waiting_bytes > 0)))
+        g_cond_wait(&self->played, &self->lock);
+    g_mutex_unlock(&self->lock);
+}
+
+static void wake_all(GstCmSchedule *self)
+{
+    for (guint i = 0; i < self->workers->len; i++)
+        g_cond_signal(&worker_at(self, i)->wake);
+    g_cond_signal(&self->playable);
+    g_cond_signal(&self->played);
+}
+
+void gst_cm_schedule_interrupt(GstCmSchedule *self)
+{
+    g_mutex_lock(&self->lock);
+    self->interrupted = TRUE;
+    wake_all(self);
+    g_mutex_unlock(&self->lock);
+}
+
+static gboolean is_busy(const GstCmSchedule *self)
+{
+    for (guint i = 0; i < self->workers->len; i++)
+        if (worker_at(self, i)->piece)
+            return TRUE;
+    return self->playing;
+}
+
+/* Upstream does not send a sticky event again once it was taken. */
+static GList *drop_steps(GQueue *steps, GList *kept)
+{
+    for (GstCmStep *step; (step = g_queue_pop_head(steps)); gst_cm_step_free(step)) {
+        const GstEventType type = step->event ? GST_EVENT_TYPE(step->event) : GST_EVENT_UNKNOWN;
+        if (step->event && GST_EVENT_IS_STICKY(step->event) && type != GST_EVENT_SEGMENT &&
+            type != GST_EVENT_EOS && type != GST_EVENT_STREAM_GROUP_DONE)
+            kept = g_list_prepend(kept, g_steal_pointer(&step->event));
+    }
+    return kept;
+}
+
+static GList *drop_work(GstCmSchedule *self)
+{
+    self->interrupted = TRUE;
+    wake_all(self);
+    while (is_busy(self))
+        g_cond_wait(&self->played, &self->lock);
+    GList *kept = NULL;
+    for (GstCmPiece *piece; (piece = g_queue_pop_head(&self->pieces)); g_free(piece))
+        kept = drop_steps(&piece->input, drop_steps(&piece->log, kept));
+    self->untaken = NULL;
+    self->input_bytes = self->waiting_bytes = 0;
+    return g_list_reverse(kept);
+}
+
+GList *gst_cm_schedule_restart(GstCmSchedule *self)
+{
+    g_mutex_lock(&self->lock);
+    GList *kept = drop_work(self);
+    self->ended_segment = 0;
+    self->flow = self->has_failed ? GST_FLOW_ERROR : GST_FLOW_OK;
+    self->interrupted = FALSE;
+    g_mutex_unlock(&self->lock);
+    return kept;
+}
+
+/* Each worker destroys its own decoder, so those waits overlap. */
+void gst_cm_schedule_free(GstCmSchedule *self)
+{
+    g_mutex_lock(&self->lock);
+    g_list_free_full(drop_work(self), (GDestroyNotify)gst_mini_object_unref);
+    self->quitting = TRUE;
+    wake_all(self);
+    g_mutex_unlock(&self->lock);
+    g_thread_join(self->player);
+    for (guint i = 0; i < self->workers->len; i++) {
+        g_thread_join(worker_at(self, i)->thread);
+        g_cond_clear(&worker_at(self, i)->wake);
+    }
+    g_ptr_array_unref(self->workers);
+    g_cond_clear(&self->playable);
+    g_cond_clear(&self->played);
+    g_mutex_clear(&self->lock);
+    g_free(self);
+}
+
+GstCmScheduleStats gst_cm_schedule_get_stats(GstCmSchedule *self)
+{
+    g_mutex_lock(&self->lock);
+    const GstCmScheduleStats stats = self->stats;
+    g_mutex_unlock(&self->lock);
+    return stats;
+}

@@ -1,0 +1,416 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "store.h"
+
+#include "config.h"
+#include "port.h"
+#include "storage.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FRAME_ALIGNMENT 512
+#define MIN_SLAB_FRAMES 4
+#define MAX_SLAB_FRAMES 256
+#define MAX_SLAB_BYTES (64 << 20)
+
+typedef struct {
+    GstCmStore *store;
+    const GstCmStorage *storage;
+    GstVideoInfo info;
+    guint8 *data;
+    gsize bytes;
+    guint count;
+    GQueue idle; /* of GstCmPlace */
+    GstCmPlace places[];
+} Slab;
+
+/* Counted references: the element's, each pool's, and one for each frame that is out. */
+struct GstCmStore {
+    GMutex lock;
+    GstCmStreams streams;
+    GQueue slabs;
+    guint64 budget, bytes, peak;
+    bool closed, failed;
+    CmError error;
+};
+
+/* What a pool takes from the store. */
+typedef struct {
+    GstCmStore *store;
+    const GstCmStorage *storage;
+    GstVideoInfo info;
+    GstMiniObject *lane;
+} Order;
+
+static G_DEFINE_QUARK(cudamotion_store_slab, slab);
+static G_DEFINE_QUARK(cudamotion_store_order, order);
+
+typedef GstBufferPool GstCmHostStorePool;
+typedef GstBufferPoolClass GstCmHostStorePoolClass;
+GType gst_cm_host_store_pool_get_type(void);
+G_DEFINE_TYPE(GstCmHostStorePool, gst_cm_host_store_pool, GST_TYPE_BUFFER_POOL)
+
+static void gst_cm_host_store_pool_class_init(GstCmHostStorePoolClass *klass)
+{
+    gst_cm_store_pool_class_init(klass);
+}
+
+static void gst_cm_host_store_pool_init(GstCmHostStorePool *self)
+{
+}
+
+/* Frames are decoded before downstream can be asked whether it follows other strides. */
+static void keep_default_layout(GstVideoInfo *info)
+{
+}
+
+static GstBufferPool *new_host_pool(GstCmStreams *streams, GstMiniObject **lane,
+                                    GstStructure *config, CmError *error)
+{
+    return gst_object_ref_sink(g_object_new(gst_cm_host_store_pool_get_type(), NULL));
+}
+
+static guint8 *allocate_host(GstCmStreams *streams, gsize bytes, CmError *error)
+{
+    guint8 *data = aligned_alloc(FRAME_ALIGNMENT, bytes);
+    if (data)
+        return memset(data, 0, bytes);
+    cm_fail_memory(error, "memory for decoded frames", bytes);
+    return NULL;
+}
+
+static void release_host(GstCmStreams *streams, guint8 *data, GstCmPlace *places, guint count)
+{
+    free(data);
+}
+
+static GstMemory *wrap_host(GstCmStreams *streams, const GstVideoInfo *info, guint8 *data)
+{
+    return gst_memory_new_wrapped(0, data, info->size, 0, info->size, NULL, NULL);
+}
+
+static const GstCmStorage host_storage = {FRAME_ALIGNMENT, keep_default_layout, new_host_pool,
+                                          allocate_host,   release_host,        wrap_host};
+
+GstCmStore *gst_cm_store_new(GstObject *context, guint64 budget)
+{
+    GstCmStore *store = g_atomic_rc_box_new0(GstCmStore);
+    g_mutex_init(&store->lock);
+    store->streams.context = context ? gst_object_ref(context) : NULL;
+    store->budget = budget;
+    return store;
+}
+
+static void clear_store(gpointer data)
+{
+    GstCmStore *store = data;
+    gst_clear_mini_object(&store->streams.readers);
+    gst_clear_mini_object(&store->streams.own_stream);
+    gst_clear_object(&store->streams.context);
+    g_mutex_clear(&store->lock);
+}
+
+static bool fail(GstCmStore *store, const CmError *error)
+{
+    g_mutex_lock(&store->lock);
+    if (!store->failed)
+        store->error = *error;
+    store->failed = true;
+    g_mutex_unlock(&store->lock);
+    return false;
+}
+
+static bool serves(const Slab *slab, const Order *order)
+{
+    const GstVideoInfo *a = &slab->info, *b = &order->info;
+    return slab->storage == order->storage && a->finfo == b->finfo && a->width == b->width &&
+           a->height == b->height && a->size == b->size;
+}
+
+static void free_slab(Slab *slab)
+{
+    for (guint i = 0; i < slab->count; i++) {
+        GST_MINI_OBJECT(slab->places[i].memory)->dispose = NULL;
+        gst_memory_unref(slab->places[i].memory);
+    }
+    slab->storage->release(&slab->store->streams, slab->data, slab->places, slab->count);
+    slab->store->bytes -= slab->bytes;
+    g_queue_remove(&slab->store->slabs, slab);
+    g_queue_clear(&slab->idle);
+    g_free(slab);
+}
+
+/* Until no more than `bytes` are left, or every slab has a frame out. */
+static void shrink(GstCmStore *store, guint64 bytes)
+{
+    for (GList *link = store->slabs.head, *next; link && store->bytes > bytes; link = next) {
+        Slab *slab = link->data;
+        next = link->next;
+        if (slab->idle.length == slab->count)
+            free_slab(slab);
+    }
+}
+
+void gst_cm_store_close(GstCmStore *store)
+{
+    g_mutex_lock(&store->lock);
+    store->closed = true;
+    shrink(store, 0);
+    g_mutex_unlock(&store->lock);
+    g_atomic_rc_box_release_full(store, clear_store);
+}
+
+static Slab *slab_of(GstMemory *memory)
+{
+    return gst_mini_object_get_qdata(GST_MINI_OBJECT(memory), slab_quark());
+}
+
+static GstCmPlace *place_of(Slab *slab, const GstMemory *memory)
+{
+    GstCmPlace *place = slab->places;
+    while (place->memory != memory)
+        place++;
+    return place;
+}
+
+/* Memory comes back, not buffers: a copy of a buffer shares its memory and outlives it. */
+static gboolean take_back(GstMiniObject *object)
+{
+    GstMemory *memory = gst_memory_ref(GST_MEMORY_CAST(object));
+    Slab *slab = slab_of(memory);
+    GstCmStore *store = slab->store;
+    memory->offset = 0;
+    memory->size = memory->maxsize;
+    g_mutex_lock(&store->lock);
+    g_queue_push_head(&slab->idle, place_of(slab, memory));
+    if (store->closed)
+        shrink(store, 0);
+    g_mutex_unlock(&store->lock);
+    g_atomic_rc_box_release_full(store, clear_store);
+    return FALSE;
+}
+
+/* Slabs start small and grow with the store, so a short clip takes little. */
+static Slab *add_slab(GstCmStore *store, const Order *order, CmError *error)
+{
+    const gsize frame = cm_align(order->info.size, FRAME_ALIGNMENT);
+    const gsize most = MIN(MAX_SLAB_BYTES, store->budget / 16) / frame;
+    const gsize wanted = CLAMP(store->bytes / frame, MIN_SLAB_FRAMES, MAX_SLAB_FRAMES);
+    const gsize bytes = cm_align(MAX(MIN(wanted, most), 1) * frame, order->storage->granularity);
+    shrink(store, store->budget > bytes ? store->budget - bytes : 0);
+    guint8 *data = order->storage->allocate(&store->streams, bytes, error);
+    if (!data) {
+        g_strlcat(error->text, " A lower max-memory needs less.", sizeof error->text);
+        return NULL;
+    }
+
+    const guint count = MIN(bytes / frame, MAX_SLAB_FRAMES);
+    Slab *slab = g_malloc0(sizeof *slab + count * sizeof *slab->places);
+    *slab = (Slab){store, order->storage, order->info, data, bytes, count};
+    for (guint i = 0; i < count; i++) {
+        GstMemory *memory = order->storage->wrap(&store->streams, &order->info, data + i * frame);
+        gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), slab_quark(), slab, NULL);
+        GST_MINI_OBJECT(memory)->dispose = take_back;
+        slab->places[i].memory = memory;
+        g_queue_push_tail(&slab->idle, &slab->places[i]);
+    }
+    g_queue_push_tail(&store->slabs, slab);
+    store->bytes += bytes;
+    store->peak = MAX(store->peak, store->bytes);
+    return slab;
+}
+
+static GstCmPlace *take_place(GstCmStore *store, const Order *order, CmError *error)
+{
+    for (const GList *link = store->slabs.head; link; link = link->next) {
+        Slab *slab = link->data;
+        if (slab->idle.length > 0 && serves(slab, order))
+            return g_queue_pop_head(&slab->idle);
+    }
+    Slab *slab = add_slab(store, order, error);
+    return slab ? g_queue_pop_head(&slab->idle) : NULL;
+}
+
+static GstMemory *take_memory(const Order *order, CmError *error)
+{
+    GstCmStore *store = order->store;
+    GstMiniObject *readers = NULL;
+    g_mutex_lock(&store->lock);
+    GstCmPlace *place = take_place(store, order, error);
+    gst_mini_object_replace(&readers, store->streams.readers);
+    g_mutex_unlock(&store->lock);
+
+    GstMemory *memory = place ? place->memory : NULL;
+    if (memory)
+        g_atomic_rc_box_acquire(store);
+#if HAVE_CUDA
+    if (memory && order->lane && !gst_cm_place_begin(place, order->lane, readers, error))
+        g_clear_pointer(&memory, gst_memory_unref);
+#endif
+    gst_clear_mini_object(&readers);
+    return memory;
+}
+
+static GstFlowReturn acquire_buffer(GstBufferPool *pool, GstBuffer **buffer,
+                                    GstBufferPoolAcquireParams *params)
+{
+    Order *order = g_object_get_qdata(G_OBJECT(pool), order_quark());
+    CmError error;
+    GstMemory *memory = take_memory(order, &error);
+    if (!memory) {
+        fail(order->store, &error);
+        return GST_FLOW_ERROR;
+    }
+    GstVideoInfo *info = &order->info;
+    *buffer = gst_buffer_new();
+    gst_buffer_append_memory(*buffer, memory);
+    gst_buffer_add_video_meta_full(*buffer, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT(info),
+                                   info->width, info->height, GST_VIDEO_INFO_N_PLANES(info),
+                                   info->offset, info->stride);
+    return GST_FLOW_OK;
+}
+
+static void release_buffer(GstBufferPool *pool, GstBuffer *buffer)
+{
+    gst_buffer_unref(buffer);
+}
+
+/* The layout is that of the caps which the pool was made for. */
+static gboolean set_config(GstBufferPool *pool, GstStructure *config)
+{
+    return !gst_buffer_pool_config_has_option(config, GST_BUFFER_POOL_OPTION_VIDEO_ALIGNMENT);
+}
+
+static gboolean start_or_stop(GstBufferPool *pool)
+{
+    return TRUE;
+}
+
+static const char **get_options(GstBufferPool *pool)
+{
+    static const char *options[] = {GST_BUFFER_POOL_OPTION_VIDEO_META, NULL};
+    return options;
+}
+
+void gst_cm_store_pool_class_init(GstBufferPoolClass *klass)
+{
+    klass->get_options = get_options;
+    klass->set_config = set_config;
+    klass->start = klass->stop = start_or_stop;
+    klass->acquire_buffer = acquire_buffer;
+    klass->reset_buffer = NULL;
+    klass->release_buffer = release_buffer;
+}
+
+static void free_order(gpointer data)
+{
+    Order *order = data;
+    gst_clear_mini_object(&order->lane);
+    g_atomic_rc_box_release_full(order->store, clear_store);
+    g_free(order);
+}
+
+static const GstCmStorage *storage_for(const GstCmStore *store, const GstCaps *caps)
+{
+    const GstCapsFeatures *features = gst_caps_get_features(caps, 0);
+#if HAVE_CUDA
+    if (store->streams.context && gst_caps_features_contains(features, GST_CM_CUDA_FEATURE))
+        return &gst_cm_cuda_storage;
+#endif
+    return gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY)
+               ? &host_storage
+               : NULL;
+}
+
+GstBufferPool *gst_cm_store_new_pool(GstCmStore *store, GstCaps *caps, GstMiniObject **lane)
+{
+    Order order = {.storage = storage_for(store, caps)};
+    if (!order.storage || !gst_video_info_from_caps(&order.info, caps) || order.info.size == 0)
+        return NULL;
+    order.storage->lay_out(&order.info);
+
+    CmError error;
+    g_autoptr(GstBufferPool) model = gst_buffer_pool_new();
+    g_autoptr(GstStructure) config = gst_buffer_pool_get_config(model);
+    gst_buffer_pool_config_set_params(config, caps, order.info.size, 0, 0);
+    g_mutex_lock(&store->lock);
+    GstBufferPool *pool = order.storage->new_pool(&store->streams, lane, config, &error);
+    g_mutex_unlock(&store->lock);
+    if (!pool) {
+        fail(store, &error);
+        return NULL;
+    }
+    order.store = g_atomic_rc_box_acquire(store);
+    if (order.storage != &host_storage)
+        order.lane = gst_mini_object_ref(*lane);
+    g_object_set_qdata_full(G_OBJECT(pool), order_quark(), g_memdup2(&order, sizeof order),
+                            free_order);
+    gst_buffer_pool_set_config(pool, g_steal_pointer(&config));
+    return pool;
+}
+
+void gst_cm_store_set_consumer(GstCmStore *store, GstQuery *answer)
+{
+#if HAVE_CUDA
+    g_mutex_lock(&store->lock);
+    if (store->streams.context)
+        gst_cm_streams_set_consumer(&store->streams, answer);
+    g_mutex_unlock(&store->lock);
+#endif
+}
+
+#if HAVE_CUDA
+static bool order_on_device(GstCmStore *store, GstBuffer *frame,
+                            bool (*step)(GstCmPlace *place, CmError *error))
+{
+    GstMemory *memory = gst_buffer_n_memory(frame) ? gst_buffer_peek_memory(frame, 0) : NULL;
+    Slab *slab = memory ? slab_of(memory) : NULL;
+    GstCmPlace *place = slab ? place_of(slab, memory) : NULL;
+    CmError error;
+    return !place || !place->writer || step(place, &error) || fail(store, &error);
+}
+#endif
+
+gsize gst_cm_store_mark_written(GstCmStore *store, GstBuffer *frame)
+{
+#if HAVE_CUDA
+    order_on_device(store, frame, gst_cm_place_mark);
+#endif
+    gsize bytes = 0;
+    for (guint i = 0; i < gst_buffer_n_memory(frame); i++) {
+        GstMemory *memory = gst_buffer_peek_memory(frame, i);
+        const Slab *slab = slab_of(memory);
+        bytes += slab ? slab->bytes / slab->count : memory->maxsize;
+    }
+    return bytes;
+}
+
+bool gst_cm_store_await(GstCmStore *store, GstBuffer *frame)
+{
+    CmError error;
+    if (!gst_cm_store_check(store, &error))
+        return false;
+#if HAVE_CUDA
+    return order_on_device(store, frame, gst_cm_place_await);
+#else
+    return true;
+#endif
+}
+
+bool gst_cm_store_check(GstCmStore *store, CmError *error)
+{
+    g_mutex_lock(&store->lock);
+    const bool failed = store->failed;
+    if (failed)
+        *error = store->error;
+    g_mutex_unlock(&store->lock);
+    return !failed;
+}
+
+guint64 gst_cm_store_get_peak(GstCmStore *store)
+{
+    g_mutex_lock(&store->lock);
+    const guint64 peak = store->peak;
+    g_mutex_unlock(&store->lock);
+    return peak;
+}
