@@ -73,3 +73,19 @@ executable(
   include_directories: '../gst',
   dependencies: [gst_video_dep, gst_app_dep, gst_cuda_dep, kernels_dep],
 )
+
+executable(
+  'check-parallel',
+  cuts_sources + files(
+    'elements/gpu.c',
+    'parallel/fake.c',
+    'parallel/flow.c',
+    'parallel/late_reader.c',
+    'parallel/main.c',
+    'parallel/rig.c',
+    'parallel/scanner.c',
+    'parallel/streams.c',
+  ),
+  include_directories: '../gst',
+  dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
+)

@@ -11,6 +11,7 @@ struct GstCmDecoder {
     GstMiniObject *lane;
     GstCaps *label; /* of the metadata that takes a unit's number through the decoder */
     GstCaps *output_caps;
+    gboolean has_output; /* since it was made or flushed */
     _Atomic(char *) problem;
 
     /* What the decoder has been told. */
@@ -61,6 +62,10 @@ static GstFlowReturn on_frame(GstPad *pad, GstObject *parent, GstBuffer *buffer)
     GstCmFrame frame = {.buffer = gst_buffer_make_writable(buffer),
                         .caps = gst_caps_ref(self->output_caps),
                         .pending = list_pending(self)};
+    /* A decoder's first frame is not the stream's. A later flag marks damage, and stays. */
+    if (!self->has_output)
+        GST_BUFFER_FLAG_UNSET(frame.buffer, GST_BUFFER_FLAG_DISCONT);
+    self->has_output = TRUE;
     GstReferenceTimestampMeta *meta =
         gst_buffer_get_reference_timestamp_meta(frame.buffer, self->label);
     if (meta) {
@@ -220,7 +225,7 @@ static void close_element(GstCmDecoder *self)
     gst_clear_object(&self->collect);
     gst_clear_caps(&self->input_caps);
     gst_clear_caps(&self->output_caps);
-    self->in_segment = FALSE;
+    self->in_segment = self->has_output = FALSE;
 }
 
 GstCmDecoder *gst_cm_decoder_new(const GstCmDecoderSetup *setup)
@@ -302,6 +307,6 @@ void gst_cm_decoder_flush(GstCmDecoder *self)
         return;
     gst_pad_push_event(self->feed, gst_event_new_flush_start());
     gst_pad_push_event(self->feed, gst_event_new_flush_stop(TRUE));
-    self->in_segment = FALSE;
+    self->in_segment = self->has_output = FALSE;
     self->sets_version = 0;
 }

@@ -136,7 +136,6 @@ static GstFlowReturn fill(GstCmOutput *self, GstVideoCodecFrame *frame, GstCmFra
                           (NULL));
         return GST_FLOW_ERROR;
     }
-    GST_BUFFER_FLAG_UNSET(buffer, GST_BUFFER_FLAG_DISCONT);
     /* A decoder may have joined two fields. */
     frame->duration = GST_BUFFER_DURATION(buffer);
     frame->output_buffer = buffer;
