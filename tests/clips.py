@@ -34,7 +34,9 @@ def numbers(frames):
 
 
 def make(path, encoding=f"{H264} ! mp4mux", size=(192, 144), count=40, rate=25, caps="", rest=""):
-    support.need_elements(*re.findall(r"\b(?:avenc_\w+|\w+(?:enc|mux|parse|src))\b", f"{encoding} {rest}"))
+    support.need_elements(
+        *re.findall(r"\b(?:avenc_\w+|\w+(?:enc|mux|parse|src))\b", f"{encoding} {rest}")
+    )
     data = support.pack([numbered(index, *size) for index in range(count)], "I420")
     with tempfile.NamedTemporaryFile() as raw:
         raw.write(data)

@@ -180,12 +180,16 @@ def test_rotations_and_flips(clip, device, swaps):
 )
 def test_colours_follow_the_stream_whatever_decodes_it(device, stated, matrix, full):
     encoding = f"{X264} ! video/x-h264,stream-format=byte-stream"
-    ours = read(clips.make("clip", encoding, count=2, caps=f"colorimetry={stated}"), device)[0, :, 100, 170]
+    ours = read(clips.make("clip", encoding, count=2, caps=f"colorimetry={stated}"), device)[
+        0, :, 100, 170
+    ]
     y, u, v = (
         float(plane[100 // step, 170 // step])
         for plane, step in zip(clips.numbered(0, 192, 144), (1, 2, 2), strict=True)
     )
-    y, u, v = (y, u - 128, v - 128) if full else ((y - 16) * 1.164, (u - 128) * 1.138, (v - 128) * 1.138)
+    y, u, v = (
+        (y, u - 128, v - 128) if full else ((y - 16) * 1.164, (u - 128) * 1.138, (v - 128) * 1.138)
+    )
     red, blue = {"601": (0.299, 0.114), "709": (0.2126, 0.0722)}[matrix]
     r, b = y + 2 * (1 - red) * v, y + 2 * (1 - blue) * u
     assert ours == pytest.approx([r, (y - red * r - blue * b) / (1 - red - blue), b], abs=2)
@@ -220,6 +224,16 @@ def test_a_kept_decoder_gives_what_a_new_one_does(device):
         assert np.array_equal(reader.read_all(), expected[index]), index
     if support.has_codec_parsers():
         assert kept == [0, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("kind", ["mp4", "open-gop"])
+def test_parallel_decoding_gives_the_same(device, kind):
+    path = clips.make("clip", ENCODINGS[kind], count=200)
+    for span in ({}, {"start": 3, "end": 6.5, "every": 3}):
+        reader = VideoReader(path, device=device, parallel=True, **span)
+        assert np.array_equal(reader.read_all(), read(path, device, **span))
+        assert reader.decoder == "cudaparalleldec"
+    assert numbers(next(iter(reader))) == [75]
 
 
 def test_readers_on_several_threads(clip, device):
@@ -278,7 +292,7 @@ def test_a_description_is_turned_too(clip):
 
 
 @pytest.mark.parametrize(
-    "name", ["it's a \"clip\" ! é.mkv", "videotestsrc ! queue", os.fsdecode(b"\xff%20#?.mkv")]
+    "name", ['it\'s a "clip" ! é.mkv', "videotestsrc ! queue", os.fsdecode(b"\xff%20#?.mkv")]
 )
 def test_awkward_paths_stay_paths(raw_clip, name):
     Path(name).write_bytes(raw_clip.read_bytes())

@@ -341,8 +341,17 @@ def test_installed_it_needs_only_its_folder_on_the_path(clip, tmp_path):
     sources = {file.name for file in (ROOT / "pipelines/python/cudamotion").glob("*.*")}
     assert {file.name for file in package.iterdir()} == sources | {READER_LIBRARY.name}
     support.run(sys.executable, "-m", "venv", "--without-pip", "venv")
-    bare = ["env", "-i", f"PYTHONPATH={package.parent}", f"HOME={tmp_path}", "CUDA_VISIBLE_DEVICES="]
-    assert support.run(*bare, *command(clip, READ, python="venv/bin/python")).stdout.strip() == WAS_READ
+    bare = [
+        "env",
+        "-i",
+        f"PYTHONPATH={package.parent}",
+        f"HOME={tmp_path}",
+        "CUDA_VISIBLE_DEVICES=",
+    ]
+    assert (
+        support.run(*bare, *command(clip, READ, python="venv/bin/python")).stdout.strip()
+        == WAS_READ
+    )
 
 
 @needs_meson

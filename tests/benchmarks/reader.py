@@ -76,7 +76,8 @@ def _share(case: Case, alone: Runs) -> list[float]:
 
 
 def _beyond_decoder(case: Case, alone: Runs) -> list[float]:
-    return [used - min(alone.gpu_megabytes()) for used in case.values("gpu_bytes", 1e-6)]
+    decoder = min(alone.gpu_megabytes(), default=0)  # a software decoder has none
+    return [used - decoder for used in case.values("gpu_bytes", 1e-6)]
 
 
 def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -> Report:
@@ -95,6 +96,10 @@ def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -
         for interval, clip in clips.items()
         for peer, name in PEERS.items()
     }
+    parallel = {
+        interval: batch.add("read", reader="ours", path=clip, length=25, parallel=True)
+        for interval, clip in clips.items()
+    }
     longest = KEY_INTERVALS[-1]
     memory = {n: batch.add("memory", path=clips[longest], length=n, most=100) for n in LENGTHS}
 
@@ -112,6 +117,7 @@ def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -
                 add(f"sequences of {length}, fps", partial(case.values, "rate"))
                 share = partial(_share, case, alone[interval])
                 add(f"sequences of {length}, over decoding alone", share, at_least=0.95)
+            add("parallel=True, fps", partial(parallel[interval].values, "rate"))
             for name in PEERS.values():
                 if not peers[interval, name].is_missing:
                     add(f"{name}, fps", partial(peers[interval, name].values, "rate"))
@@ -162,6 +168,7 @@ def _plan_whole_clips(work: Workload, batch: Batch, results: Results, repeats: i
     ways: dict[str, dict[str, Any]] = {
         "read_all(), a new decoder": {"reader": "ours", "cold": True},
         "read_all()": {"reader": "ours"},
+        "read_all(), parallel=True": {"reader": "ours", "parallel": True},
         "OpenCV, 1 core": {"reader": "opencv", "cores": 1},
         "OpenCV, all cores": {"reader": "opencv"},
         "OpenCV with INTER_LINEAR, all cores": {"reader": "opencv", "method": "linear"},
@@ -201,4 +208,6 @@ def measure(work: Workload, results: Results, repeats: int) -> None:
     first = partial(setting.values, "first_seconds", 1e3)
     results.add("A further clip's first tensor, ms", "a process's first", "first tensor", first)
     if not all(setting.values("into_pytorch")):
-        results.left_out.append("reader: no PyTorch with CUDA, so OpenCV's frames were not uploaded")
+        results.left_out.append(
+            "reader: no PyTorch with CUDA, so OpenCV's frames were not uploaded"
+        )

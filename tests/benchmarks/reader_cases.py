@@ -45,7 +45,7 @@ def as_tensor(sequence: cudamotion.Sequence) -> Any:
 
 
 def ours(path: str, length: int, parallel: bool = False) -> Iterator[Any]:
-    options: Record = {"size": SIZE, "method": "area", "device": "cuda"}
+    options: Record = {"size": SIZE, "method": "area", "device": "cuda", "parallel": parallel}
     if length == 0:
         yield as_tensor(cudamotion.VideoReader(path, **options).read_all())
     else:
@@ -148,13 +148,15 @@ def read(reader: str, most: int = 0, cold: bool = False, **options: Any) -> Reco
             break
     if torch:
         torch.cuda.synchronize()
-    end = time.perf_counter()
+    end, cpu = time.perf_counter(), time.process_time() - cpu
+    if options.get("parallel"):
+        cudamotion.release_decoders()  # or the next case would share the GPU with their take-down
     return {
         "into_pytorch": torch is not None,
         "frames": frames,
         "seconds": end - start,
         "first_seconds": first - start,
-        "cpu_seconds": time.process_time() - cpu,
+        "cpu_seconds": cpu,
         "rate": (frames - first_frames) / (end - first),
     }
 

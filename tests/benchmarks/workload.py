@@ -110,14 +110,18 @@ class Workload:
 
     def enlarged(self, size: Size, frames: int, key_interval: int = 60) -> Path:
         """Encoded at constant quality."""
-        source = f"{self.decoded(frames)} ! cudaupscale width={size[0]} height={size[1]}"
+        # Cut behind the decoder: before it, reordered frames would leave a gap.
+        first = f"{self.decoded()} ! identity eos-after={frames + 1}"
+        source = f"{first} ! cudaupscale width={size[0]} height={size[1]}"
         options = f"pass=qual quantizer=23 bitrate=100000 key-int-max={key_interval}"
         return self._encoded(f"{label(size)}-{frames}-{key_interval}.mp4", source, options)
 
     def joined(self, clip: Path, copies: int) -> Path:
         path = clip.with_stem(f"{clip.stem}-times-{copies}")
         sources = f" {self.parsed(clip)} ! all." * copies
-        return self._made(path, f"concat name=all ! video/x-h264 ! mp4mux ! filesink location=\"{path}\"{sources}")
+        return self._made(
+            path, f'concat name=all ! video/x-h264 ! mp4mux ! filesink location="{path}"{sources}'
+        )
 
     @property
     def _decodes_on_gpu(self) -> bool:

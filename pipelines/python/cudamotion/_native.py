@@ -52,7 +52,6 @@ class Info(ctypes.Structure):
         ("origin", c_int64),
         ("decoder", c_char * 64),
         ("decoder_was_kept", c_int),
-        ("sought_us", c_int64),
         ("built_us", c_int64),
         ("decoded_us", c_int64),
     )

@@ -122,6 +122,7 @@ class VideoReader:
         start, end: Take the frames whose time in seconds is at least `start` and below `end`.
         device: "cpu", "cuda", "cuda:N", N or a torch.device. The default is PyTorch's current GPU,
             or the CPU if there is no GPU.
+        parallel: Decode a long H.264 or H.265 file on several decoders, with more memory.
 
     Raises:
         VideoError: The video cannot be read. Iterating raises it too.
@@ -154,6 +155,7 @@ class VideoReader:
         start: float = 0,
         end: float | None = None,
         device: object = None,
+        parallel: bool = False,
     ) -> None:
         self._source = os.fsdecode(source)
         if "\0" in self._source:
@@ -163,6 +165,7 @@ class VideoReader:
             *_options.span(start, end),
             _options.whole("every", every, 1),
             *_options.sides(size),
+            parallel=bool(parallel),
             scaler=_options.scaler(method, antialias, letterbox, border_color),
             sink=_options.sink(dtype, layout, channel_order, mean, std),
         )

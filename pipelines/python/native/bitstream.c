@@ -50,7 +50,7 @@ gboolean may_open_a_group(GstSample *key_frame)
 #if HAVE_CODEC_PARSERS
 static GstVideoChromaSite site_of_type(int type)
 {
-    return type == 1 ? GST_VIDEO_CHROMA_SITE_JPEG
+    return type == 1   ? GST_VIDEO_CHROMA_SITE_JPEG
            : type == 2 ? GST_VIDEO_CHROMA_SITE_COSITED
                        : GST_VIDEO_CHROMA_SITE_MPEG2;
 }

@@ -153,10 +153,13 @@ static gboolean set_up_scaler(Chain *self, GError **error)
 
 static gboolean add_decoder(Chain *self, gboolean on_gpu, GError **error)
 {
-    GstElement *decoder = add_element(self->pipeline, self->decoder, error);
+    GstElement *decoder =
+        add_element(self->pipeline, self->parallel ? "cudaparalleldec" : self->decoder, error);
     if (!decoder)
         return FALSE;
     self->first = decoder;
+    if (self->parallel)
+        g_object_set(decoder, "decoder", self->decoder, NULL);
     GstElement *last = on_gpu ? decoder : add_element(self->pipeline, "videoconvert", error);
     if (!last)
         return FALSE;
@@ -173,10 +176,12 @@ static gboolean add_decoder(Chain *self, gboolean on_gpu, GError **error)
     return TRUE;
 }
 
-Chain *chain_new_for_decoder(const char *decoder, gboolean on_gpu, int device, GError **error)
+Chain *chain_new_for_decoder(const char *decoder, gboolean on_gpu, gboolean parallel, int device,
+                             GError **error)
 {
     Chain *self = chain_new(gst_pipeline_new(NULL), device);
     self->decoder = g_intern_string(decoder);
+    self->parallel = parallel;
     self->scaler = add_element(self->pipeline, "cudadownscale", error);
     if (self->scaler && set_up_scaler(self, error) && add_decoder(self, on_gpu, error) &&
         play(self->pipeline, error))
@@ -265,7 +270,8 @@ void chain_finish(Chain *self)
     g_autoptr(GstPad) sink = gst_pad_get_peer(last);
     if (self->decoder) {
         chain_interrupt(self);
-        /* The scaler's thread has stopped by now. The sink stays flushing until it is taken down. */
+        /* The scaler's thread has stopped by now. The sink stays flushing until it is taken down.
+         */
         if (sink)
             gst_pad_unlink(last, sink);
         gst_pad_push_event(self->feed, gst_event_new_flush_stop(TRUE));

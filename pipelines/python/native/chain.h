@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A pipeline that ends in a scaler: a decoder that is fed packets, or a user's description.
  *
- * It picks the frames that are wanted and scales them into a sink, which lies in another pipeline. So
- * a chain can go on to the next clip while the last one's sink is still being taken down. */
+ * It picks the frames that are wanted and scales them into a sink, which lies in another pipeline.
+ * So a chain can go on to the next clip while the last one's sink is still being taken down. */
 #pragma once
 
 #include "bitstream.h"
@@ -34,8 +34,9 @@ typedef struct {
 typedef struct {
     GstElement *pipeline;
     int device;
-    const char *decoder;   /* the factory's name, interned; NULL in a description */
+    const char *decoder;  /* the factory's name, interned; NULL in a description */
     atomic_bool past_end; /* no more packets are needed */
+    gboolean parallel;    /* cudaparalleldec runs several of them */
     History history;
 
     /* Private. */
@@ -49,7 +50,8 @@ typedef struct {
 } Chain;
 
 /* A decoder's chain is playing when it is made, and a description's once it has begun. */
-Chain *chain_new_for_decoder(const char *decoder, gboolean on_gpu, int device, GError **error);
+Chain *chain_new_for_decoder(const char *decoder, gboolean on_gpu, gboolean parallel, int device,
+                             GError **error);
 Chain *chain_new_for_description(const char *description, int device, GError **error);
 
 gboolean chain_begin(Chain *chain, const Clip *clip, GError **error);
@@ -64,8 +66,8 @@ void chain_interrupt(Chain *chain);
 /* Drops what is left of the clip and lets go of its sink. Nothing may be pushing. */
 void chain_finish(Chain *chain);
 
-/* Whether the decoder is known to be set up for the start of its last clip: that gave frames, and did
- * not change its size on the way. */
+/* Whether the decoder is known to be set up for the start of its last clip: that gave frames, and
+ * did not change its size on the way. */
 gboolean chain_was_steady(const Chain *chain);
 
 void chain_free(Chain *chain);

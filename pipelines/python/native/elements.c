@@ -10,7 +10,8 @@ static GList *filter(GList *factories, const GstCaps *caps, gboolean wholly)
     GList *taking = gst_element_factory_list_filter(factories, caps, GST_PAD_SINK, wholly);
     GList *found = NULL;
     for (GList *item = taking; item; item = item->next) {
-        const char *klass = gst_element_factory_get_metadata(item->data, GST_ELEMENT_METADATA_KLASS);
+        const char *klass =
+            gst_element_factory_get_metadata(item->data, GST_ELEMENT_METADATA_KLASS);
         if (!strstr(klass, "Hardware") && !strstr(klass, "Network") && !strstr(klass, "Adaptive") &&
             !gst_element_factory_can_sink_all_caps(item->data, GST_CAPS_ANY))
             found = g_list_prepend(found, gst_object_ref(item->data));
@@ -22,7 +23,8 @@ static GList *filter(GList *factories, const GstCaps *caps, gboolean wholly)
 GList *software_factories(GstElementFactoryListType kind, GstRank least, const GstCaps *caps)
 {
     GList *all = gst_element_factory_list_get_elements(kind, least);
-    /* A decoder that needs a field which the caps lack, as for an alpha channel, is a last resort. */
+    /* A decoder that needs a field which the caps lack, as for an alpha channel, is a last resort.
+     */
     GList *found = kind == GST_ELEMENT_FACTORY_TYPE_DECODER ? filter(all, caps, TRUE) : NULL;
     if (!found)
         found = filter(all, caps, FALSE);

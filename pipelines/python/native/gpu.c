@@ -8,8 +8,8 @@
 
 static _Thread_local CmError error;
 
-/* By device. They are never released: tensors may live until the process ends, and elements take two
- * wrappers of one context for two contexts. */
+/* By device. They are never released: tensors may live until the process ends, and elements take
+ * two wrappers of one context for two contexts. */
 static GHashTable *contexts;
 static GMutex lock;
 
@@ -32,9 +32,10 @@ static GstContext *wrap_primary_context(int device)
         gst_cuda_load_library() ? gst_cuda_context_new_wrapped(primary, device) : NULL;
     if (!wrapped) {
         CM_CU_CLEANUP(DevicePrimaryCtxRelease, device);
-        cm_fail(&error, CM_ERROR_UNAVAILABLE,
-                "GStreamer cannot use the NVIDIA driver. Update the driver; GST_DEBUG=cuda*:5 shows "
-                "what is missing.");
+        cm_fail(
+            &error, CM_ERROR_UNAVAILABLE,
+            "GStreamer cannot use the NVIDIA driver. Update the driver; GST_DEBUG=cuda*:5 shows "
+            "what is missing.");
         return NULL;
     }
     GstContext *context = gst_context_new_cuda_context(wrapped);

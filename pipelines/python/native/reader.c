@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A reader's thread opens the file, finds a decoder that works, feeds it, and takes everything down.
- * The caller's thread only pulls tensors from the sink. */
+/* A reader's thread opens the file, finds a decoder that works, feeds it, and takes everything
+ * down. The caller's thread only pulls tensors from the sink. */
 #include "reader.h"
 
 #include "../../common.h"
@@ -44,7 +44,7 @@ struct Reader {
     Chain *chain;
     GstElement *output, *sink; /* the sink and its pipeline */
     gboolean interrupting;     /* reader_close() is using the chain */
-    gboolean failed; /* before it was closed; closing makes feeding fail too */
+    gboolean failed;           /* before it was closed; closing makes feeding fail too */
 
     Source *source; /* the thread's alone */
 };
@@ -90,7 +90,8 @@ static gboolean await(Reader *self, Stage stage, gint64 timeout_us)
     return reached;
 }
 
-/* Keeps the first error: `problem`, which it takes, or else one from a bus. Returns whether there is none. */
+/* Keeps the first error: `problem`, which it takes, or else one from a bus. Returns whether there
+ * is none. */
 static gboolean note_errors(Reader *self, GError *problem)
 {
     g_mutex_lock(&self->lock);
@@ -237,7 +238,8 @@ static const char *find_software_decoder(const GstCaps *caps, GError **error)
     const char *codec = gst_structure_get_name(gst_caps_get_structure(caps, 0));
     if (g_str_equal(codec, "video/x-raw"))
         return "identity";
-    GList *factories = software_factories(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL, caps);
+    GList *factories =
+        software_factories(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL, caps);
     const char *name = factories ? g_intern_string(GST_OBJECT_NAME(factories->data)) : NULL;
     gst_plugin_feature_list_free(factories);
     if (!name)
@@ -246,9 +248,10 @@ static const char *find_software_decoder(const GstCaps *caps, GError **error)
     return name;
 }
 
-/* The ways to decode, in the order in which they are tried. */
+/* NVDEC is tried before software, and each with a shortcut before it is without. */
 typedef struct {
-    gboolean on_gpu, kept;
+    gboolean on_gpu;
+    gboolean shortcut; /* parallel decoders or a kept one */
 } Way;
 
 static gboolean decode(Reader *self, const char *decoder, Way *way, GError **error)
@@ -256,15 +259,19 @@ static gboolean decode(Reader *self, const char *decoder, Way *way, GError **err
     const gint64 start = self->options.start;
     if (start > 0 && !source_skip_to(self->source, self->info.origin + start + TOLERANCE, error))
         return FALSE;
-    note_time(self, &self->info.sought_us);
 
-    Chain *chain = way->kept ? shelf_take(decoder, self->device, self->source) : NULL;
-    way->kept = chain != NULL;
+    const gboolean parallel =
+        way->shortcut && self->options.parallel && has_nal_units(self->source->caps);
+    Chain *chain =
+        way->shortcut && !parallel ? shelf_take(decoder, self->device, self->source) : NULL;
+    const gboolean kept = chain != NULL;
+    way->shortcut = parallel || kept;
     if (!chain)
-        chain = chain_new_for_decoder(decoder, way->on_gpu, self->device, error);
+        chain = chain_new_for_decoder(decoder, way->on_gpu, parallel, self->device, error);
     g_mutex_lock(&self->lock);
-    g_strlcpy(self->info.decoder, decoder, sizeof self->info.decoder);
-    self->info.decoder_was_kept = way->kept;
+    g_strlcpy(self->info.decoder, parallel ? "cudaparalleldec" : decoder,
+              sizeof self->info.decoder);
+    self->info.decoder_was_kept = kept;
     g_mutex_unlock(&self->lock);
     return chain && begin(self, chain, error) && feed(self, error);
 }
@@ -286,7 +293,7 @@ static gboolean start_again(Reader *self, const Way *way, GError **error)
 
 static void read_file(Reader *self)
 {
-    Way way = {.on_gpu = self->device >= 0, .kept = TRUE};
+    Way way = {.on_gpu = self->device >= 0, .shortcut = TRUE};
     for (;;) {
         GError *error = NULL;
         const GstCaps *caps = self->source->caps;
@@ -298,10 +305,10 @@ static void read_file(Reader *self)
                 await(self, SETTLED, 0))
                 return;
         }
-        if (decoder && way.kept) {
-            way.kept = FALSE;
+        if (decoder && way.shortcut) {
+            way.shortcut = FALSE;
         } else if (way.on_gpu) {
-            way = (Way){.kept = TRUE};
+            way = (Way){.shortcut = TRUE};
         } else {
             note_errors(self, error);
             return;

@@ -12,7 +12,12 @@
 
 typedef struct Reader Reader;
 
-typedef enum { READER_OK, READER_WAITING, READER_ENDED, READER_FAILED } ReaderResult;
+typedef enum {
+    READER_OK,
+    READER_WAITING,
+    READER_ENDED,
+    READER_FAILED
+} ReaderResult;
 
 typedef struct {
     int64_t start, end; /* nanoseconds after the first frame; an end of -1 is none */
@@ -33,11 +38,11 @@ typedef struct {
     /* With the first tensor. The times are microseconds since reader_start(). */
     char decoder[64];
     int decoder_was_kept;
-    int64_t sought_us, built_us, decoded_us;
+    int64_t built_us, decoded_us;
 } ReaderInfo;
 
-/* Starts GStreamer, and loads the file `plugin` unless the plugin is known already. Returns NULL, or
- * why it failed. It comes before all other calls. */
+/* Starts GStreamer, and loads the file `plugin` unless the plugin is known already. Returns NULL,
+ * or why it failed. It comes before all other calls. */
 EXPORT const char *reader_init(const char *plugin);
 
 EXPORT int reader_has_element(const char *name);

@@ -55,8 +55,9 @@ Chain *shelf_take(const char *decoder, int device, const Source *source)
 
 Chain *shelf_put(Chain *chain, const Source *source)
 {
-    /* Other decoders are quick to make, and less sure to forget a stream. */
-    if (!source->coding.settled || !chain_was_steady(chain))
+    /* Other decoders are quick to make, and less sure to forget a stream. Parallel ones hold
+     * too much memory. */
+    if (!source->coding.settled || chain->parallel || !chain_was_steady(chain))
         return chain;
 
     History *past = &chain->history;

@@ -180,7 +180,8 @@ static GstElement *add_demuxer(Source *self, const GstCaps *kind, GError **error
     GstElement *parser = add_parser(self, kind, GST_RANK_NONE);
     if (parser != self->sink)
         return parser;
-    fail(error, "No demuxer or parser for %s is installed. Install GStreamer's good and bad plugins.",
+    fail(error,
+         "No demuxer or parser for %s is installed. Install GStreamer's good and bad plugins.",
          name_of(kind));
     return NULL;
 }

@@ -11,7 +11,7 @@ typedef struct {
     /* Of the first packet. */
     GstCaps *caps;
     Coding coding;
-    gint64 origin;      /* its stream time, or 0 */
+    gint64 origin;       /* its stream time, or 0 */
     gboolean open_start; /* frames that are shown before it refer to some that the file lacks */
 
     /* Without an edit list, MP4 shows reordered frames late, and the last ones fall this far behind
@@ -29,7 +29,8 @@ typedef struct {
     atomic_bool linked;
 } Source;
 
-/* `for_gpu` cuts the packets as NVDEC wants them. Waits end with an error once `cancelled` is set. */
+/* `for_gpu` cuts the packets as NVDEC wants them. Waits end with an error once `cancelled` is set.
+ */
 Source *source_open(const char *path, gboolean for_gpu, const atomic_bool *cancelled,
                     GError **error);
 
