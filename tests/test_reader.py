@@ -283,12 +283,20 @@ def test_an_endless_description_can_be_ended(backend, source):
     assert next(iter(VideoReader(source, device=backend))).shape == (1, 3, 240, 320)
 
 
-def test_a_description_is_turned_too(clip):
-    support.need_elements("avdec_h264")
+def test_a_description_is_turned_too(clip, device):
     path = clips.with_matrix(clip, "turned.mp4", 0, 1, -1, 0)
-    described = read(f"filesrc location={path} ! qtdemux ! avdec_h264", "cpu", size=(20, 40))
+    decoder = "nvh264dec" if device == "cuda" and support.has_element("nvh264dec") else "avdec_h264"
+    description = f"filesrc location={path} ! qtdemux ! h264parse ! {decoder}"
+    described = read(description, device, size=(20, 40))
     assert described.shape == (40, 3, 40, 20)
-    assert np.abs(described - read(path, "cpu", size=(20, 40)).astype(int)).max() <= 2
+    assert np.abs(described - read(path, device, size=(20, 40)).astype(int)).max() <= 2
+
+
+def test_opening_never_hangs_while_the_demuxer_runs_ahead():
+    path = clips.make("clip", RAW, size=(16, 16), count=60)
+    with ThreadPoolExecutor(8) as pool:
+        sizes = pool.map(lambda _: VideoReader(path, device="cpu").source_size, range(400))
+        assert set(sizes) == {(16, 16)}
 
 
 @pytest.mark.parametrize(

@@ -20,10 +20,15 @@ Record = dict[str, Any]
 Outcome = Record | Failure
 
 
-def execute(command: Sequence[str]) -> tuple[str, str]:
-    """Returns what the command printed, and why it failed or else an empty string."""
+def execute(command: Sequence[str], talks: bool = False) -> tuple[str, str]:
+    """Returns what the command printed, and why it failed or else an empty string.
+
+    One that `talks` keeps our standard error.
+    """
     try:
-        process = subprocess.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+        process = subprocess.Popen(
+            command, stdin=DEVNULL, stdout=PIPE, stderr=None if talks else PIPE
+        )
     except OSError as error:
         return "", str(error)
     output = b""
@@ -37,7 +42,7 @@ def execute(command: Sequence[str]) -> tuple[str, str]:
                     process.kill()
                     return output.decode(errors="replace"), f"silent for {SILENT_SECONDS} s"
                 output = late.stdout or b""
-    complaint = " ".join(errors.decode(errors="replace").split())[-300:]
+    complaint = " ".join((errors or b"").decode(errors="replace").split())[-300:]
     problem = f"exit status {process.returncode}: {complaint}" if process.returncode else ""
     return output.decode(errors="replace"), problem
 
@@ -65,12 +70,12 @@ def _records(output: str) -> list[Record]:
     return records
 
 
-def run_batch(command: Sequence[str], cases: Sequence[str]) -> list[Outcome]:
+def run_batch(command: Sequence[str], cases: Sequence[str], talks: bool = False) -> list[Outcome]:
     """`command` takes cases as arguments and prints a line of JSON as it finishes each."""
     outcomes: dict[int, Outcome] = {}
     crashes = 0
     while pending := [index for index in range(len(cases)) if index not in outcomes]:
-        output, problem = execute([*command, *(cases[index] for index in pending)])
+        output, problem = execute([*command, *(cases[index] for index in pending)], talks)
         records = _records(output)
         outcomes.update(zip(pending, records, strict=False))
         rest = pending[len(records) :]

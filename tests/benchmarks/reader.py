@@ -3,7 +3,9 @@
 import json
 import statistics
 import sys
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,7 +23,9 @@ KEY_INTERVALS = (5, 250)
 LENGTHS = (1, 25)
 FRAME_BYTES = 3 * 608 * 608
 # The fewest frames to encode before joining copies, and the most that a peer reads for its rate.
-PIECE, PEER_FRAMES = 50, 250
+PIECE, PEER_FRAMES = 25, 125
+# On one core each frame costs the same, so this share of a clip is read and the time multiplied.
+ONE_CORE_PARTS = 5
 PEERS = {
     "opencv": "OpenCV",
     "torchcodec": "TorchCodec",
@@ -44,7 +48,7 @@ class Batch:
         return Case(self, slice(first, first + repeats))
 
     def run(self) -> None:
-        self.outcomes = run_batch(CASES, self.cases)
+        self.outcomes = run_batch(CASES, self.cases, talks=True)
 
 
 class Case:
@@ -71,6 +75,16 @@ def _clip(work: Workload, size: Size, frames: int, key_interval: int) -> Path:
     return work.joined(work.enlarged(size, piece, key_interval), frames // piece)
 
 
+def _make_clips(work: Workload) -> None:
+    """All at once. The workload keeps them."""
+    wanted = [(FULL_HD, MINUTE, interval) for interval in KEY_INTERVALS]
+    wanted += [(size, TEN_SECONDS, PIECE) for size in SHORT_CLIP_SIZES]
+    start = time.monotonic()
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        list(pool.map(lambda clip: _clip(work, *clip), wanted))
+    print(f"{time.monotonic() - start:5.1f} s  making the clips", file=sys.stderr)
+
+
 def _share(case: Case, alone: Runs) -> list[float]:
     return [rate / statistics.median(alone.fps()) for rate in case.values("rate")]
 
@@ -85,7 +99,10 @@ def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -
     # The first chain makes the context, whose memory the others then leave out.
     chains = [(work.decoding_alone(1), 1)]
     chains += [(work.decoding_alone(clip=clip), repeats) for clip in clips.values()]
+    start = time.monotonic()
     alone = dict(zip(clips, time_chains(chains, warm=False)[1:], strict=True))
+    outcomes = [runs.outcomes for runs in alone.values()]
+    print(f"{time.monotonic() - start:5.1f} s  decoding alone: {outcomes}", file=sys.stderr)
     ours = {
         (interval, length): batch.add("read", repeats, reader="ours", path=clip, length=length)
         for interval, clip in clips.items()
@@ -107,7 +124,7 @@ def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -
         table = f"Reading {MINUTE:,} frames of {label(FULL_HD)}"
         results.notes[table] = (
             "To 608x608 with method=area, into PyTorch. Rates count from the first tensor. The "
-            f"peers read {PEER_FRAMES} frames in sequences of 25; those on the GPU resize bilinearly."
+            f"peers read {PEER_FRAMES} frames, 25 at a time; those on the GPU resize bilinearly."
         )
         for interval in clips:
             add = partial(results.add, table, f"a key frame in {interval}")
@@ -158,18 +175,19 @@ def _plan_first_tensors(work: Workload, batch: Batch, results: Results, repeats:
     return report
 
 
-def _whole(case: Case, ours: Case, name: str) -> list[float]:
-    if set(case.values("frames")) != set(ours.values("frames")):
-        raise Failure(f"it read {case.values('frames')} frames, and we {ours.values('frames')}")
-    return case.values(name)
+def _whole(case: Case, name: str, parts: int) -> list[float]:
+    if set(case.values("frames", parts)) != {TEN_SECONDS}:
+        raise Failure(f"it read {case.values('frames')} frames")
+    return case.values(name, parts)
 
 
 def _plan_whole_clips(work: Workload, batch: Batch, results: Results, repeats: int) -> Report:
+    part = TEN_SECONDS // ONE_CORE_PARTS
     ways: dict[str, dict[str, Any]] = {
         "read_all(), a new decoder": {"reader": "ours", "cold": True},
         "read_all()": {"reader": "ours"},
         "read_all(), parallel=True": {"reader": "ours", "parallel": True},
-        "OpenCV, 1 core": {"reader": "opencv", "cores": 1},
+        "OpenCV, 1 core": {"reader": "opencv", "cores": 1, "length": part, "most": part},
         "OpenCV, all cores": {"reader": "opencv"},
         "OpenCV with INTER_LINEAR, all cores": {"reader": "opencv", "method": "linear"},
     }
@@ -177,22 +195,24 @@ def _plan_whole_clips(work: Workload, batch: Batch, results: Results, repeats: i
     for size in SHORT_CLIP_SIZES:
         clip = _clip(work, size, TEN_SECONDS, PIECE)
         for way, options in ways.items():
-            cases[size, way] = batch.add("read", repeats, path=clip, length=0, **options)
+            cases[size, way] = batch.add("read", repeats, path=clip, **{"length": 0, **options})
 
     def report() -> None:
         table = f"{TEN_SECONDS} frames to one tensor"
         results.notes[table] = (
-            "From the path to 608x608 on the GPU, by area unless named. The CUDA context exists."
+            "From the path to 608x608 on the GPU, by area unless named. The CUDA context exists. "
+            f"OpenCV's times on 1 core are {ONE_CORE_PARTS} times those of the first {part} frames."
         )
         for (size, way), case in cases.items():
             for name, unit in (("seconds", "s"), ("cpu_seconds", "CPU s")):
-                figure = partial(_whole, case, cases[size, "read_all()"], name)
+                figure = partial(_whole, case, name, ONE_CORE_PARTS if "most" in ways[way] else 1)
                 results.add(table, way, f"{label(size)}, {unit}", figure)
 
     return report
 
 
 def measure(work: Workload, results: Results, repeats: int) -> None:
+    _make_clips(work)
     batch = Batch()
     # The first clip of a process also pays for loading GStreamer and the kernels.
     setting = batch.add("read", reader="ours", path=work.clip, length=1, most=2)

@@ -3,9 +3,11 @@
     reader_cases.py CASE...
 
 A case is a JSON object. `run` names one of CASES, and the rest are that function's arguments.
+Each is also summed up on standard error as it ends.
 """
 
 import ctypes
+import faulthandler
 import importlib
 import json
 import os
@@ -23,6 +25,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "pipelines/python"))
 import cudamotion
 
 SIZE = (608, 608)
+PATIENCE_SECONDS = 30
 ALL_CORES = os.sched_getaffinity(0)
 Record = dict[str, Any]
 
@@ -225,8 +228,20 @@ CASES: dict[str, Callable[..., Record]] = {
 }
 
 
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={_brief(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ",".join(dict.fromkeys(map(_brief, value)))
+    if isinstance(value, str) and value.endswith(".mp4"):
+        return Path(value).stem
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def main() -> None:
     for case in map(json.loads, sys.argv[1:]):
+        faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
+        name, start = _brief(case), time.perf_counter()
         try:
             record = CASES[case.pop("run")](**case)
         except Missing as error:
@@ -234,6 +249,7 @@ def main() -> None:
         except Exception as error:
             record = {"error": repr(error)}
         print(json.dumps(record), flush=True)
+        print(f"{time.perf_counter() - start:5.1f} s  {name}: {_brief(record)}", file=sys.stderr)
 
 
 if __name__ == "__main__":

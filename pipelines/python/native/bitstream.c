@@ -91,8 +91,8 @@ static void read_h265_sps(const GstMapInfo *map, Coding *coding)
 {
     GstH265Parser *parser = gst_h265_parser_new();
     GstH265NalUnit unit = {0};
-    g_autofree GstH265VPS *vps = g_new0(GstH265VPS, 1);
-    g_autofree GstH265SPS *sps = g_new0(GstH265SPS, 1);
+    GstH265VPS *vps = g_new0(GstH265VPS, 1);
+    GstH265SPS *sps = g_new0(GstH265SPS, 1);
     while (gst_h265_parser_identify_nalu(parser, map->data, unit.offset + unit.size, map->size,
                                          &unit) == GST_H265_PARSER_OK) {
         if (unit.type == GST_H265_NAL_VPS)
@@ -107,6 +107,8 @@ static void read_h265_sps(const GstMapInfo *map, Coding *coding)
         READ_VUI(coding, sps->vui_params);
         break;
     }
+    g_free(sps);
+    g_free(vps);
     gst_h265_parser_free(parser);
 }
 #endif

@@ -67,7 +67,7 @@ static GstCaps *sniff(const char *path, GError **error)
         fail(error, "%s.", g_strerror(errno));
         return NULL;
     }
-    g_autofree guint8 *head = g_malloc(SNIFFED_BYTES);
+    guint8 head[SNIFFED_BYTES];
     const gsize size = fread(head, 1, SNIFFED_BYTES, file);
     (void)fclose(file);
     GstCaps *caps = size ? gst_type_find_helper_for_data(NULL, head, size, NULL) : NULL;
@@ -195,7 +195,9 @@ static gboolean build(Source *self, const char *path, GError **error)
     if (!first)
         return FALSE;
     g_object_set(file, "location", path, NULL);
-    set_properties(self->sink, "sync=false async=false enable-last-sample=false max-buffers=16");
+    /* It has to preroll. With async=false it can fill up while PAUSED, and then blocks with the
+     * lock that the change to PLAYING needs. */
+    set_properties(self->sink, "sync=false enable-last-sample=false max-buffers=16");
     /* The frames that are shown can refer to those that an edit list hides. */
     gst_base_sink_set_drop_out_of_segment(GST_BASE_SINK(self->sink), FALSE);
     g_autoptr(GstPad) pad = gst_element_get_static_pad(self->sink, "sink");
