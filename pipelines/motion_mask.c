@@ -329,8 +329,10 @@ static gboolean run(int argc, char **argv, GError **error)
     if (!job.encoder)
         return fail(error, "an encoder is missing; install x264enc, openh264enc or avenc_mpeg4");
 
-    if (!g_str_equal(job.backend, "cpu"))
+    if (!g_str_equal(job.backend, "cpu")) {
         prefer_gpu_decoders();
+        prefer_parallel_decoding();
+    }
     return job.input ? write_masks(&job, error) : write_masks_of_sample(job, error);
 }
 

@@ -33,11 +33,11 @@ def check(program, case, env=None, wrapper=()):
     assert_passed(case, run(*wrapper, BUILD / "tests" / program, "-p", case, env=env).stdout)
 
 
-def run_together(wanted, env):
+def run_together(wanted, env, program=ELEMENTS):
     """Each element case's output. One process runs all; after a failure another takes the rest."""
     outputs = {}
     while left := [case for case in wanted if case not in outputs]:
-        result = run(ELEMENTS, *(f"-p={case}" for case in left), env=env, check=False)
+        result = run(program, *(f"-p={case}" for case in left), env=env, check=False)
         passed = re.findall(r"^ok \d+ (\S+)", result.stdout, re.MULTILINE)
         outputs.update(dict.fromkeys(passed, result.stdout))
         if result.returncode != 0 or not passed:

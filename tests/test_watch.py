@@ -171,7 +171,8 @@ def test_frames_stay_on_the_gpu(clip):
     need_gpu()
     need_elements("nvh264dec")
     start = watch(clip).events[0]
-    assert (start["decoder"], start["memory"], start["backend"]) == ("nvh264dec", "cuda", "cuda")
+    assert (start["memory"], start["backend"]) == ("cuda", "cuda")
+    assert start["decoder"] == "cudaparalleldec"
 
 
 @pytest.mark.parametrize("driver", ["standin", "gpu"])

@@ -204,7 +204,7 @@ static gboolean take_caps(GstCmParallelDec *self, GstCaps *caps)
     GST_OBJECT_UNLOCK(self);
 
     /* Software decoders have threads of their own, so a mere fallback takes no more than one. */
-    const guint off_gpu = self->named ? CLAMP(g_get_num_processors(), 2, 4) : 1;
+    const guint off_gpu = self->named ? CLAMP(g_get_num_processors(), 2, 16) : 1;
     self->intake.decoders = wanted ? wanted : off_gpu;
     self->intake.gpu = on_gpu && !wanted ? self->gpu : NULL;
     gst_cm_intake_set_format(&self->intake, caps, factory);

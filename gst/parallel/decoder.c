@@ -11,7 +11,7 @@ struct GstCmDecoder {
     GstMiniObject *lane;
     GstCaps *label; /* of the metadata that takes a unit's number through the decoder */
     GstCaps *output_caps;
-    gboolean has_output; /* since it was made or flushed */
+    gboolean has_output; /* since it was made, drained or flushed */
     _Atomic(char *) problem;
 
     /* What the decoder has been told. */
@@ -62,7 +62,7 @@ static GstFlowReturn on_frame(GstPad *pad, GstObject *parent, GstBuffer *buffer)
     GstCmFrame frame = {.buffer = gst_buffer_make_writable(buffer),
                         .caps = gst_caps_ref(self->output_caps),
                         .pending = list_pending(self)};
-    /* A decoder's first frame is not the stream's. A later flag marks damage, and stays. */
+    /* A piece's first frame is not the stream's. A later flag marks damage, and stays. */
     if (!self->has_output)
         GST_BUFFER_FLAG_UNSET(frame.buffer, GST_BUFFER_FLAG_DISCONT);
     self->has_output = TRUE;
@@ -200,6 +200,11 @@ static gboolean open_element(GstCmDecoder *self, GstElementFactory *factory)
     self->element = gst_object_ref_sink(element);
     if (!GST_IS_VIDEO_DECODER(element))
         return FALSE;
+    /* The pieces are the threads. With its own, libav loses frames whose references are missing. */
+    if (self->setup.store && g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
+        gst_util_set_object_arg(G_OBJECT(element), "max-threads", "1");
+    gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(element),
+                                     gst_video_decoder_get_max_errors(self->setup.owner->element));
     g_autoptr(GstBus) bus = gst_bus_new();
     gst_bus_set_sync_handler(bus, on_message, self, NULL);
     gst_element_set_bus(element, bus);
@@ -298,7 +303,7 @@ void gst_cm_decoder_drain(GstCmDecoder *self)
 {
     if (self->in_segment)
         gst_pad_push_event(self->feed, gst_event_new_segment_done(GST_FORMAT_TIME, -1));
-    self->in_segment = FALSE;
+    self->in_segment = self->has_output = FALSE;
 }
 
 void gst_cm_decoder_flush(GstCmDecoder *self)

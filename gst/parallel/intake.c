@@ -143,7 +143,7 @@ static void explain(GstCmIntake *self)
                         (NULL));
 }
 
-static GstFlowReturn add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
+static void add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
 {
     const gboolean cut = clean && self->piece_units >= MIN_PIECE_UNITS;
     if (cut) {
@@ -154,7 +154,7 @@ static GstFlowReturn add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean
     }
     if (++self->piece_units % LONG_PIECE_UNITS == 0)
         explain(self);
-    return gst_cm_schedule_add_unit(self->schedule, unit, cut);
+    gst_cm_schedule_add_unit(self->schedule, unit, cut);
 }
 
 GstFlowReturn gst_cm_intake_add_buffer(GstCmIntake *self, GstBuffer *buffer)
@@ -164,19 +164,19 @@ GstFlowReturn gst_cm_intake_add_buffer(GstCmIntake *self, GstBuffer *buffer)
     GstCmUnit unit;
     const GstCmPicture picture = read_unit(self, buffer, &unit);
 
-    GstFlowReturn flow = GST_FLOW_OK;
     if (self->held.buffer) {
         if (picture == GST_CM_PICTURE_LEADING)
             self->obstacle = GST_CM_PICTURE_OPEN;
-        flow = add_unit(self, &self->held,
+        add_unit(self, &self->held,
                         picture != GST_CM_PICTURE_LEADING && picture != GST_CM_PICTURE_NONE);
     }
     if (picture >= GST_CM_PICTURE_OPEN)
         self->obstacle = picture;
-    if (picture != GST_CM_PICTURE_CLEAN_UNLESS_LED)
-        return add_unit(self, &unit, picture == GST_CM_PICTURE_CLEAN);
-    self->held = unit;
-    return flow;
+    if (picture == GST_CM_PICTURE_CLEAN_UNLESS_LED)
+        self->held = unit;
+    else
+        add_unit(self, &unit, picture == GST_CM_PICTURE_CLEAN);
+    return gst_cm_schedule_tell_flow(self->schedule);
 }
 
 gboolean gst_cm_intake_add_event(GstCmIntake *self, GstEvent *event)

@@ -19,6 +19,7 @@ typedef struct {
     GCond wake;
     GstCmPiece *piece; /* NULL while idle */
     guint segment;     /* of its latest step */
+    gboolean starved;  /* it awaits input */
     gsize blocked;     /* the bytes of a frame for which it awaits room, or 0 */
 } GstCmWorker;
 
@@ -31,6 +32,9 @@ struct GstCmSchedule {
     GMutex lock;
     GCond played;   /* wakes the streaming thread */
     GCond playable; /* wakes the player */
+    /* Who waits is noted, as signalling a condition is a system call even if nobody does. */
+    gboolean player_waits, streamer_waits;
+    guint64 awaited_input_bytes; /* the streaming thread is not woken above this */
     GThread *player;
     gboolean playing, interrupted, quitting;
 
@@ -60,6 +64,7 @@ gboolean gst_cm_schedule_has_room(const GstCmSchedule *schedule, const GstCmPiec
 gboolean gst_cm_schedule_wants(const GstCmSchedule *schedule, guint segment);
 void gst_cm_schedule_assign(GstCmSchedule *schedule);
 void gst_cm_schedule_wake_blocked(GstCmSchedule *schedule);
+void gst_cm_schedule_wake_streamer(GstCmSchedule *schedule);
 
 /* Without the lock. Ends decoding, and posts the error unless there has been one. */
 void gst_cm_schedule_fail(GstCmSchedule *schedule, const CmError *error);

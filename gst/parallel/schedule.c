@@ -10,6 +10,7 @@
 
 /* How far the encoded stream is read ahead, to find pieces for all decoders. */
 #define MAX_INPUT_BYTES (128 << 20)
+#define REFILL_BYTES (1 << 20)
 
 GstCmStep *gst_cm_step_new(GstCmStepKind kind, guint segment)
 {
@@ -43,8 +44,26 @@ void gst_cm_schedule_log(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step
     g_queue_push_tail(&piece->log, step);
     /* A unit alone changes nothing downstream, and the player need not wake for it. */
     const gboolean can_wait = step->kind == GST_CM_STEP_UNIT && piece->input.length > 0;
-    if (is_head(self, piece) && !can_wait)
+    if (self->player_waits && is_head(self, piece) && !can_wait) {
+        self->player_waits = FALSE;
         g_cond_signal(&self->playable);
+    }
+}
+
+void gst_cm_schedule_wake_streamer(GstCmSchedule *self)
+{
+    if (self->streamer_waits &&
+        (self->interrupted || self->input_bytes <= self->awaited_input_bytes)) {
+        self->streamer_waits = FALSE;
+        g_cond_signal(&self->played);
+    }
+}
+
+static void await_progress(GstCmSchedule *self, guint64 input_bytes)
+{
+    self->streamer_waits = TRUE;
+    self->awaited_input_bytes = input_bytes;
+    g_cond_wait(&self->played, &self->lock);
 }
 
 /* Memory goes to the pieces that are needed first. Shared evenly it would hold the beginnings of
@@ -145,7 +164,8 @@ static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
     self->playing = TRUE;
     g_mutex_unlock(&self->lock);
 
-    if (step->event && GST_EVENT_TYPE(step->event) == GST_EVENT_EOS &&
+    const GstEventType type = step->event ? GST_EVENT_TYPE(step->event) : GST_EVENT_UNKNOWN;
+    if ((type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) &&
         (untold == GST_FLOW_NOT_LINKED || untold < GST_FLOW_EOS))
         GST_ELEMENT_FLOW_ERROR(element, untold);
     GstFlowReturn flow = GST_FLOW_ERROR;
@@ -182,11 +202,11 @@ static gpointer run_player(gpointer data)
             g_free(g_queue_pop_head(&self->pieces));
             gst_cm_schedule_wake_blocked(self);
         } else {
+            self->player_waits = TRUE;
             g_cond_wait(&self->playable, &self->lock);
             continue;
         }
-        if (self->interrupted || self->input_bytes <= MAX_INPUT_BYTES)
-            g_cond_signal(&self->played);
+        gst_cm_schedule_wake_streamer(self);
     }
     g_mutex_unlock(&self->lock);
     return NULL;
@@ -220,9 +240,13 @@ void gst_cm_schedule_allow(GstCmSchedule *self, guint workers)
 
 static void wake_worker_of(GstCmSchedule *self, const GstCmPiece *piece)
 {
-    for (guint i = 0; i < self->workers->len; i++)
-        if (worker_at(self, i)->piece == piece && !worker_at(self, i)->blocked)
-            g_cond_signal(&worker_at(self, i)->wake);
+    for (guint i = 0; i < self->workers->len; i++) {
+        GstCmWorker *worker = worker_at(self, i);
+        if (worker->piece == piece && worker->starved) {
+            worker->starved = FALSE;
+            g_cond_signal(&worker->wake);
+        }
+    }
 }
 
 static void close_piece(GstCmSchedule *self)
@@ -251,10 +275,10 @@ static void add_step(GstCmSchedule *self, GstCmStep *step)
     g_queue_push_tail(&piece->input, step);
     wake_worker_of(self, piece);
     while (!self->interrupted && self->input_bytes > MAX_INPUT_BYTES)
-        g_cond_wait(&self->played, &self->lock);
+        await_progress(self, MAX_INPUT_BYTES - REFILL_BYTES);
 }
 
-GstFlowReturn gst_cm_schedule_add_unit(GstCmSchedule *self, GstCmUnit *unit, gboolean cut)
+void gst_cm_schedule_add_unit(GstCmSchedule *self, GstCmUnit *unit, gboolean cut)
 {
     g_mutex_lock(&self->lock);
     if (gst_cm_schedule_wants(self, self->segment)) {
@@ -267,6 +291,13 @@ GstFlowReturn gst_cm_schedule_add_unit(GstCmSchedule *self, GstCmUnit *unit, gbo
             close_piece(self);
         add_step(self, step);
     }
+    g_mutex_unlock(&self->lock);
+    gst_cm_unit_clear(unit);
+}
+
+GstFlowReturn gst_cm_schedule_tell_flow(GstCmSchedule *self)
+{
+    g_mutex_lock(&self->lock);
     GstFlowReturn flow = self->flow;
     self->flow_told = TRUE;
     if (self->interrupted)
@@ -274,7 +305,6 @@ GstFlowReturn gst_cm_schedule_add_unit(GstCmSchedule *self, GstCmUnit *unit, gbo
     else if (!is_fatal(flow) && self->segment == self->ended_segment)
         flow = GST_FLOW_EOS;
     g_mutex_unlock(&self->lock);
-    gst_cm_unit_clear(unit);
     return flow;
 }
 
@@ -299,7 +329,7 @@ void gst_cm_schedule_wait(GstCmSchedule *self, gboolean drain)
     while (self->playing ||
            (!self->interrupted && (self->pieces.length > (drain ? 0 : 1) || self->input_bytes > 0 ||
                                    self->waiting_bytes > 0)))
-        g_cond_wait(&self->played, &self->lock);
+        await_progress(self, 0);
     g_mutex_unlock(&self->lock);
 }
 
@@ -344,7 +374,7 @@ static GList *drop_work(GstCmSchedule *self)
     self->interrupted = TRUE;
     wake_all(self);
     while (is_busy(self))
-        g_cond_wait(&self->played, &self->lock);
+        await_progress(self, 0);
     GList *kept = NULL;
     for (GstCmPiece *piece; (piece = g_queue_pop_head(&self->pieces)); g_free(piece))
         kept = drop_steps(&piece->input, drop_steps(&piece->log, kept));

@@ -43,10 +43,12 @@ void gst_cm_schedule_free(GstCmSchedule *schedule);
 /* Workers start when a piece has none, up to this many. The number never falls. */
 void gst_cm_schedule_allow(GstCmSchedule *schedule, guint workers);
 
-/* These take the unit or event, and wait while too much input is queued. `cut` starts a piece.
- * The result is the latest from downstream. */
-GstFlowReturn gst_cm_schedule_add_unit(GstCmSchedule *schedule, GstCmUnit *unit, gboolean cut);
+/* These take the unit or event, and wait while too much input is queued. `cut` starts a piece. */
+void gst_cm_schedule_add_unit(GstCmSchedule *schedule, GstCmUnit *unit, gboolean cut);
 gboolean gst_cm_schedule_add_event(GstCmSchedule *schedule, GstEvent *event);
+
+/* The latest result from downstream, which the caller has to pass upstream. */
+GstFlowReturn gst_cm_schedule_tell_flow(GstCmSchedule *schedule);
 
 /* Waits until all that was added is played. With `drain` that includes what decoders hold. */
 void gst_cm_schedule_wait(GstCmSchedule *schedule, gboolean drain);

@@ -113,7 +113,7 @@ static void decode(GstCmWorker *worker, GstCmDecoder *decoder, GstCmStep *step, 
 
     g_mutex_lock(&schedule->lock);
     schedule->input_bytes -= bytes;
-    g_cond_signal(&schedule->played);
+    gst_cm_schedule_wake_streamer(schedule);
 }
 
 /* The next piece gets a new decoder, in case the damage has left this one in a bad state. */
@@ -147,6 +147,7 @@ static void work_through(GstCmWorker *worker, GstCmDecoder *decoder)
     while (!schedule->interrupted && !(piece->closed && piece->input.length == 0)) {
         GstCmStep *step = g_queue_pop_head(&piece->input);
         if (!step) {
+            worker->starved = TRUE;
             g_cond_wait(&worker->wake, &schedule->lock);
             continue;
         }
@@ -193,7 +194,7 @@ gpointer gst_cm_worker_run(gpointer data)
         gst_cm_schedule_assign(schedule);
         gst_cm_schedule_wake_blocked(schedule);
         g_cond_signal(&schedule->playable);
-        g_cond_signal(&schedule->played);
+        gst_cm_schedule_wake_streamer(schedule);
     }
     g_mutex_unlock(&schedule->lock);
     gst_cm_decoder_free(decoder);

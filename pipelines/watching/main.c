@@ -249,6 +249,9 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     prefer_gpu_decoders();
+    /* Several sources share out the card's decoders by themselves. */
+    if (cameras->len == 1 && !((Camera *)cameras->pdata[0])->address.live)
+        prefer_parallel_decoding();
     handle_signals();
     run_cameras(cameras);
     return watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -26,13 +26,14 @@
 
 static int n_streams = 1, repeats = 3, loops = 1;
 static char *raw_path;
-static gboolean use_offered_memory, want_latency, want_warm_up;
+static gboolean use_offered_memory, want_latency, want_warm_up, no_preroll;
 static GstContext *kept_context;
 static GstBuffer *raw_frames;
 
 typedef struct {
     GstElement *bin, *source;
     int entered, arrived;
+    double first_arrival;
     gint64 entered_at[LATENCY_SLOTS];
     GString *latencies;
 } Stream;
@@ -85,7 +86,8 @@ static GstPadProbeReturn on_arrival(GstPad *pad, GstPadProbeInfo *info, gpointer
         g_string_append_printf(stream->latencies, "%s%" G_GINT64_FORMAT, stream->arrived ? "," : "",
                                g_get_monotonic_time() -
                                    stream->entered_at[stream->arrived % LATENCY_SLOTS]);
-    stream->arrived++;
+    if (stream->arrived++ == 0)
+        stream->first_arrival = now_seconds();
     return GST_PAD_PROBE_OK;
 }
 
@@ -130,7 +132,7 @@ static GstBuffer *load_frames(GstElement *source, GstCaps *caps)
 }
 
 /* Queues the first frame alone for the preroll, so that no other is begun before the clock runs. */
-static void feed(GstElement *source, gboolean preroll)
+static void feed(GstElement *source, gboolean first)
 {
     g_autoptr(GstCaps) caps = gst_app_src_get_caps(GST_APP_SRC(source));
     GstVideoInfo info;
@@ -142,11 +144,11 @@ static void feed(GstElement *source, gboolean preroll)
     if (count == 0)
         g_error("%s holds no whole frame", raw_path);
 
-    for (gsize i = preroll ? 0 : 1; i < (preroll ? 1 : loops * count); i++)
+    for (gsize i = first ? 0 : 1; i < (first ? 1 : loops * count); i++)
         gst_app_src_push_buffer(GST_APP_SRC(source),
                                 gst_buffer_copy_region(raw_frames, GST_BUFFER_COPY_MEMORY,
                                                        i % count * info.size, info.size));
-    if (!preroll)
+    if (!first)
         gst_app_src_end_of_stream(GST_APP_SRC(source));
 }
 
@@ -186,6 +188,18 @@ static void print_frames_per_launch(const GValue *item, gpointer first)
     }
 }
 
+static guint count_decoders(const Stream *stream)
+{
+    g_autoptr(GstElement) from = gst_bin_get_by_name(GST_BIN(stream->bin), "from");
+    g_autoptr(GstStructure) stats = NULL;
+    guint decoders = 1;
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(from), "n-decoders")) {
+        g_object_get(from, "stats", &stats, NULL);
+        gst_structure_get_uint(stats, "decoders", &decoders);
+    }
+    return decoders;
+}
+
 static GstElement *build(const char *chain, Stream *streams, int count)
 {
     GstElement *pipeline = gst_pipeline_new(NULL);
@@ -205,13 +219,9 @@ static GstElement *build(const char *chain, Stream *streams, int count)
     return pipeline;
 }
 
-static void run_once(const char *chain, int count, gboolean warm_up)
+/* Returns when it was done. */
+static double preroll(GstElement *pipeline, const Stream *streams, int count)
 {
-    const gboolean has_baseline = kept_context != NULL;
-    const size_t idle_bytes = gpu_bytes_in_use();
-    const double created = now_seconds();
-    g_autofree Stream *streams = g_new0(Stream, count);
-    GstElement *pipeline = build(chain, streams, count);
     gst_element_set_state(pipeline, GST_STATE_PAUSED);
     for (int i = 0; i < count; i++)
         if (streams[i].source)
@@ -220,6 +230,17 @@ static void run_once(const char *chain, int count, gboolean warm_up)
     const double prerolled = now_seconds();
     if (!want_latency)
         g_usleep(SETTLE_MICROSECONDS);
+    return prerolled;
+}
+
+static void run_once(const char *chain, int count, gboolean warm_up)
+{
+    const gboolean has_baseline = kept_context != NULL;
+    const size_t idle_bytes = gpu_bytes_in_use();
+    const double created = now_seconds();
+    g_autofree Stream *streams = g_new0(Stream, count);
+    GstElement *pipeline = build(chain, streams, count);
+    double prerolled = no_preroll ? 0 : preroll(pipeline, streams, count);
 
     int frames = 0;
     for (int i = 0; i < count; i++)
@@ -230,7 +251,10 @@ static void run_once(const char *chain, int count, gboolean warm_up)
         if (streams[i].source)
             feed(streams[i].source, FALSE);
     wait_for(pipeline, GST_MESSAGE_EOS);
-    const double seconds = now_seconds() - started, cpu = cpu_seconds() - cpu_before;
+    if (no_preroll)
+        prerolled = streams[0].first_arrival;
+    const double seconds = now_seconds() - (no_preroll ? prerolled : started);
+    const double cpu = cpu_seconds() - cpu_before;
     for (int i = 0; i < count; i++) {
         g_assert_cmpint(streams[i].arrived, ==, streams[i].entered);
         frames += streams[i].arrived;
@@ -250,12 +274,14 @@ static void run_once(const char *chain, int count, gboolean warm_up)
     gst_iterator_foreach(elements, print_frames_per_launch, &first);
     gst_iterator_free(elements);
 
+    printf("}, \"decoders\": %u", count_decoders(&streams[0]));
+
     const double stopping = now_seconds();
     gst_element_set_state(pipeline, GST_STATE_NULL);
     for (int i = 0; i < count; i++)
         gst_clear_object(&streams[i].source);
     gst_object_unref(pipeline);
-    printf("}, \"stop_seconds\": %.6f}\n", now_seconds() - stopping);
+    printf(", \"stop_seconds\": %.6f}\n", now_seconds() - stopping);
     (void)fflush(stdout);
     for (int i = 0; i < count; i++)
         g_string_free(streams[i].latencies, TRUE);
@@ -272,6 +298,8 @@ int main(int argc, char **argv)
         {"loops", 0, 0, G_OPTION_ARG_INT, &loops, "Times that appsrc plays the file", "N"},
         {"offered-memory", 0, 0, G_OPTION_ARG_NONE, &use_offered_memory,
          "Keep those frames in the memory that downstream offers"},
+        {"no-preroll", 0, 0, G_OPTION_ARG_NONE, &no_preroll,
+         "Play at once, and start the clock at the first frame: for decoders that work ahead"},
         {"latency", 0, 0, G_OPTION_ARG_NONE, &want_latency, "List each frame's time to the sink"},
         {0},
     };

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import detector
+import parallel
 import plots
 import report
 import scaler
@@ -23,7 +24,7 @@ from sections import Bench
 from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
-SECTIONS += ["detector", "scaler"]
+SECTIONS += ["detector", "parallel", "scaler"]
 WITHOUT_DECODER = {"cpu", "ladder", "scaler"}
 NAME_THE_GPU = """
 import ctypes
@@ -93,6 +94,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
     bench = Bench(work, results, arguments.repeats)
     apart = {
         "detector": partial(detector.measure, work, results, arguments.repeats),
+        "parallel": partial(parallel.measure, work, results, arguments.repeats),
         "scaler": partial(scaler.measure, results, arguments.repeats),
     }
     for name in dict.fromkeys(arguments.only):

@@ -101,11 +101,11 @@ class Workload:
         source = f"{self.decoded(frames)} ! video/x-raw ! videoconvert"
         return self._encoded("camera.mp4", source, "tune=zerolatency bframes=0")
 
-    def enlarged(self, size: Size, frames: int) -> Path:
-        """Encoded at constant quality, with a key frame every 60 frames."""
+    def enlarged(self, size: Size, frames: int, key_distance: int = 60) -> Path:
+        """Encoded at constant quality."""
         source = f"{self.decoded(frames)} ! cudaupscale width={size[0]} height={size[1]}"
-        options = "pass=qual quantizer=23 bitrate=100000 key-int-max=60"
-        return self._encoded(f"{label(size)}.mp4", source, options)
+        options = f"pass=qual quantizer=23 bitrate=100000 key-int-max={key_distance}"
+        return self._encoded(f"{label(size)}-{key_distance}.mp4", source, options)
 
     @property
     def _decodes_on_gpu(self) -> bool:
@@ -119,9 +119,11 @@ class Workload:
         gate = f" ! identity eos-after={frames + 1} sleep-time={pause_us}" if frames else ""
         return f"{self.parsed(clip)}{gate} ! {self.decoder} name=from"
 
+    def discarded(self, source: str) -> str:
+        return f"{source} ! {GPU_CAPS if self._decodes_on_gpu else 'video/x-raw'} ! {SINK}"
+
     def decoding_alone(self, frames: int = 0, clip: Path | None = None) -> str:
-        caps = GPU_CAPS if self._decodes_on_gpu else "video/x-raw"
-        return f"{self.decoded(frames, clip=clip)} ! {caps} ! {SINK}"
+        return self.discarded(self.decoded(frames, clip=clip))
 
     def from_memory(self) -> str:
         width, height = self.size

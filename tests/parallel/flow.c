@@ -253,6 +253,32 @@ static const char *long_h264(int copies)
     return bare(stream, FALSE, "byte-stream");
 }
 
+static GstPadProbeReturn tally(GstPad *pad, GstPadProbeInfo *info, gpointer run)
+{
+    g_atomic_int_inc(&((Run *)run)->inputs);
+    return GST_PAD_PROBE_OK;
+}
+
+/* Each unit counts as 4 KiB or more of the 128 MiB. */
+static void await_full_input(Run *run)
+{
+    for (guint before = 0; before != (guint)g_atomic_int_get(&run->inputs); linger(run))
+        before = g_atomic_int_get(&run->inputs);
+    g_assert_cmpuint(g_atomic_int_get(&run->inputs), <=, 32768);
+}
+
+static void test_reading_ahead_is_bounded(void)
+{
+    if (on_cuda) {
+        g_test_skip("the same with any decoder");
+        return;
+    }
+    g_auto(Run) run =
+        run_parallel((Run){long_h264(240), .decoder = "fakedec", "max-memory=3000000", tally,
+                           .act = await_full_input, .skips_pixels = TRUE});
+    g_assert_cmpuint(run.frames, ==, 36000);
+}
+
 static gboolean needs_cuda(void)
 {
     if (!on_cuda)
@@ -375,6 +401,7 @@ void add_flow_tests(void)
     g_test_add_func("/flow/live", test_live);
     g_test_add_func("/flow/decoders-overlap", test_decoders_overlap);
     g_test_add_func("/memory/limit", test_memory_limit);
+    g_test_add_func("/memory/reading-ahead", test_reading_ahead_is_bounded);
     g_test_add_func("/memory/none", test_no_memory);
     g_test_add_func("/memory/bounded-pool", test_bounded_pool);
     g_test_add_func("/memory/frames-outlive-the-element", test_frames_outlive_the_element);

@@ -12,7 +12,7 @@ static void note_frame(Run *run, GstPad *pad, GstBuffer *buffer)
     GstVideoInfo info;
     GstVideoFrame frame;
     g_assert_true(gst_video_info_from_caps(&info, caps));
-    if (!run->skips_pixels) {
+    if (!run->skips_pixels && GST_BUFFER_PTS(buffer) >= run->pixels_from) {
         g_assert_true(gst_video_frame_map(&frame, &info, buffer, GST_MAP_READ));
         for (guint plane = 0; plane < GST_VIDEO_FRAME_N_PLANES(&frame); plane++)
             for (gssize y = 0; y < GST_VIDEO_FRAME_COMP_HEIGHT(&frame, plane); y++)
@@ -144,7 +144,11 @@ static Run execute(Run run, const char *decoder)
 
 Run run_alone(Run plan)
 {
-    return execute(plan, plan.decoder ? plan.decoder : h264_decoder);
+    const char *name = plan.decoder ? plan.decoder : h264_decoder;
+    /* With threads, what libav makes of missing references changes from run to run. */
+    g_autofree char *decoder =
+        g_strconcat(name, g_str_has_prefix(name, "avdec") ? " max-threads=1" : "", NULL);
+    return execute(plan, decoder);
 }
 
 Run run_parallel(Run plan)

@@ -18,6 +18,7 @@ struct Run {
     GstPadProbeCallback on_input, on_output; /* get the Run */
     void (*act)(Run *run);                   /* once the pipeline has prerolled */
     gboolean skips_pixels;
+    GstClockTime pixels_from; /* earlier frames count without their pixels */
     gpointer data;
 
     GstElement *pipeline;

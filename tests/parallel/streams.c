@@ -65,6 +65,10 @@ static GstPadProbeReturn jump_back(GstPad *pad, GstPadProbeInfo *info, gpointer 
 
 static void test_times_that_jump_back(void)
 {
+    if (on_fakes) {
+        g_test_skip("the fakes do not put B-frames in order");
+        return;
+    }
     check((Run){usual_mp4(), .on_input = jump_back}, 150, 6, NULL);
 }
 
@@ -95,7 +99,9 @@ static GstPadProbeReturn drop_start(GstPad *pad, GstPadProbeInfo *info, gpointer
 
 static void test_late_start(void)
 {
-    check((Run){usual_mp4(), .on_input = drop_start}, 0, 4, NULL);
+    /* In place of a missing reference, NVDEC reads whatever its surface holds. */
+    const GstClockTime first_key_frame = on_cuda ? 2080 * GST_MSECOND : 0;
+    check((Run){usual_mp4(), .on_input = drop_start, .pixels_from = first_key_frame}, 0, 4, NULL);
 }
 
 static void test_joined_files(void)
@@ -209,8 +215,10 @@ static void test_damage(gconstpointer keeps_headers)
         run_parallel((Run){usual_mp4(), .on_input = damage, .data = (gpointer)keeps_headers});
     g_assert_cmpstr(run.error, ==, NULL);
     g_auto(GStrv) lines = g_strsplit(strstr(whole.trace->str, "\nframe ") + 1, "\n", 0);
+    /* Without its key frame, a piece is part of the one before. */
+    const int first_damaged = keeps_headers ? 50 : 25;
     for (int frame = 0; frame < 150; frame++)
-        if (frame < 50 || frame >= 75)
+        if (frame < first_damaged || frame >= 75)
             assert_contains(run.trace->str, lines[frame]);
 }
 
