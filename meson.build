@@ -21,7 +21,7 @@ add_project_arguments(
 )
 
 gst_video_dep = dependency('gstreamer-video-1.0', version: '>= 1.22', include_type: 'system')
-
+gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
 gst_analytics_dep = dependency('gstreamer-analytics-1.0', required: false, include_type: 'system')
 
 cuda_option = get_option('cuda')

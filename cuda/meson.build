@@ -65,10 +65,11 @@ if have_cuda
     ],
   )
   kernel_sources += files('device_gpu.c', 'driver.c')
+  embed = [import('python').find_installation(), files('embed.py')]
   kernel_sources += custom_target(
-    input: ['embed.py', fatbin],
+    input: fatbin,
     output: 'fatbin.c',
-    command: [import('python').find_installation(), '@INPUT@', '@OUTPUT@'],
+    command: [embed, 'cm_fatbin', '@INPUT@', '@OUTPUT@'],
   )
 endif
 

@@ -1,3 +1,5 @@
+subdir('examples')
+
 executable('motion-mask', ['common.c', 'motion_mask.c'], dependencies: gst_video_dep)
 executable(
   'watch',

@@ -3,8 +3,6 @@ if not gst_check_dep.found()
   subdir_done()
 endif
 
-gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
-
 element_tests = files(
   '../gst/zones.c',
   'elements/detect.c',
@@ -51,6 +49,8 @@ executable(
   'kernels/run_detector.c',
   dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
 )
+
+executable('describe-plugin', 'describe_plugin.c', dependencies: gst_video_dep)
 
 check_elements = executable(
   'check-elements',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+#include "kernels.h"
 #include "standin.h"
 
 #include <cuda.h>
@@ -30,3 +31,7 @@ void standin_created(StandinCounter resource, long amount);
 void standin_run_everything(void);
 
 bool standin_is_pinned(const void *pointer);
+
+/* The one kernel that is not the plugin's, and its parameters as one allocated struct. */
+extern const CmKernel standin_example;
+void *standin_example_args(void **parameters, unsigned blocks);

@@ -1,6 +1,6 @@
 shared_library(
   'cuda',
-  ['resources.c', 'streams.c', 'unsupported.c'],
+  ['example.c', 'resources.c', 'streams.c', 'unsupported.c'],
   soversion: 1,
   c_args: '-Wno-missing-prototypes',
   dependencies: kernels_dep,

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Streams, events and the work that is queued on them. */
 #include "internal.h"
-#include "kernels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -275,9 +274,10 @@ CUresult cuModuleUnload(CUmodule hmod)
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     ENTER(true);
-    for (int i = 0; i < CM_N_KERNELS; i++) {
-        if (hmod->context == standin_current() && strcmp(cm_kernels[i].name, name) == 0) {
-            *hfunc = (CUfunction)&cm_kernels[i];
+    for (int i = 0; i <= CM_N_KERNELS; i++) {
+        const CmKernel *kernel = i < CM_N_KERNELS ? &cm_kernels[i] : &standin_example;
+        if (hmod->context == standin_current() && strcmp(kernel->name, name) == 0) {
+            *hfunc = (CUfunction)kernel;
             return standin_unlock(CUDA_SUCCESS);
         }
     }
@@ -292,6 +292,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsi
     ENTER(true);
     const CmKernel *kernel = (const CmKernel *)f;
     standin_counters[STANDIN_LAUNCHES]++;
-    return enqueue(hStream,
-                   (Work){.kernel = kernel, .data = duplicate(kernelParams[0], kernel->args_size)});
+    void *args = kernel == &standin_example ? standin_example_args(kernelParams, gridDimX)
+                                            : duplicate(kernelParams[0], kernel->args_size);
+    return enqueue(hStream, (Work){.kernel = kernel, .data = args});
 }
