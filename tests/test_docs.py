@@ -1,28 +1,148 @@
-"""The manual's examples run, and it names every property."""
+"""The manual's examples run, its links lead somewhere, and its reference is the plugin's."""
 
+import importlib.util
+import os
 import re
+import shutil
+import socket
+import sys
+from pathlib import Path
 
 import pytest
 
-from support import ROOT, run
+from snippets import FENCE, PAGES, python_snippets, shell_snippets
+from support import BUILD, ROOT, built_with_cuda, launch, need_elements, need_gpu, run
 from tuning_pictures import write_pictures
 
-PAGE = (ROOT / "docs/elements.md").read_text()
-
-
-@pytest.mark.parametrize("command", re.findall(r"^gst-launch-1\.0 .*", PAGE, re.MULTILINE))
-def test_example(command):
-    assert "Got EOS" in run("bash", "-c", command, env={"LC_ALL": "C"}).stdout
-
-
-@pytest.mark.parametrize(
-    "element", ["cudaupscale", "cudadownscale", "cudamog2", "cudamotiondetect"]
+NEEDS_GPU = re.compile(
+    r"\bnv\w+dec\b|\bcuda(upload|download|scale|convert|convertscale)\b|CUDAMemory|backend=cuda"
+    r"|\./own-context|\.cuda\b|[\"']cuda[\"':]"
 )
-def test_every_property_is_described(element):
-    listing = run("gst-inspect-1.0", element).stdout.split("Element Properties:")[1]
-    names = set(re.findall(r"^  ([a-z-]+) *: ", listing, re.MULTILINE)) - {"name", "parent"}
-    assert len(names) > 10
-    assert not [name for name in names if f"`{name}`" not in PAGE]
+ENV = {"G_DEBUG": "fatal-criticals", "LC_ALL": "C", "CUDAMOTION_BUILD": str(BUILD.resolve())}
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    need_elements("x264enc")
+    path = tmp_path_factory.mktemp("docs") / "clip.mp4"
+    launch(
+        "videotestsrc pattern=ball num-buffers=75 ! "
+        "video/x-raw,format=I420,width=320,height=240,framerate=25/1 ! "
+        f"x264enc key-int-max=25 ! mp4mux ! filesink location={path}"
+    )
+    return path
+
+
+@pytest.fixture
+def provide(clip, in_an_empty_folder):
+    """Makes the folder look like a checkout that is built, with the videos that a text names."""
+    shutil.copytree(ROOT / "pipelines", "pipelines")
+    Path("pipelines/with-plugin").write_text('#!/bin/sh\nexec "$@"\n')
+
+    def videos(text):
+        for name in re.findall(r"[\w-]+\.mp4", text):
+            shutil.copy(clip, name)
+
+    return videos
+
+
+def made_to_end(script, port):
+    """Puts a file for each camera and a dummy for the screen, and gives endless sources an end."""
+    for pattern, replacement in [
+        (r"rtsp[us]?://\S+", "camera.mp4"),
+        (r"autovideosink", "fakesink"),
+        (r"udpsink[^!\n]*", f"udpsink host=127.0.0.1 port={port} "),
+        (r"(gst-launch-1\.0 .*videotestsrc)(?![^!]*num-buffers)", r"\1 num-buffers=20"),
+        # Nothing pulls its tensors here.
+        (r"(gst-launch-1\.0 .*cudatensorsink[^!\n]*)", r"\1 sequence-length=0"),
+    ]:
+        script = re.sub(pattern, replacement, script)
+    return script
+
+
+def shell_cases():
+    for snippet in shell_snippets():
+        yield pytest.param(snippet.text, id=snippet.place)
+        software = re.sub(r"nvh264dec[^!\n]*", "avdec_h264 ", snippet.text)
+        if software != snippet.text and not NEEDS_GPU.search(software):
+            yield pytest.param(software, id=f"{snippet.place}-software")
+
+
+@pytest.mark.parametrize("script", list(shell_cases()))
+def test_commands(script, provide):
+    if NEEDS_GPU.search(script):
+        need_gpu()
+    if "pkg-config" in script and not (BUILD / "build.ninja").exists():
+        pytest.skip("needs the build tools")
+    if "nvcc" in script and not (built_with_cuda() and shutil.which("nvcc")):
+        pytest.skip("needs nvcc")
+    need_elements(*re.findall(r"! (av\w+|rtp\w+|udp\w+|cudascale|cudaconvert\w*)\b", script))
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        script = made_to_end(script, receiver.getsockname()[1])
+        provide(script)
+        result = run("bash", "-euo", "pipefail", "-c", script, env=ENV)
+    # A pipeline that fails to link after a demuxer can still end well.
+    assert "delayed linking" not in result.stdout + result.stderr
+
+
+def python_cases():
+    """A page's blocks build on each other. Those that need no GPU also run without the others."""
+    for blocks in python_snippets():
+        anywhere = [block for block in blocks if not NEEDS_GPU.search(block.text)]
+        if anywhere:
+            yield pytest.param(anywhere, id=anywhere[0].place)
+        if anywhere != blocks:
+            yield pytest.param(blocks, id=f"{blocks[0].place}-gpu")
+
+
+@pytest.mark.parametrize("blocks", list(python_cases()))
+def test_python(blocks, provide):
+    program = "\n".join(f"# {block.place}\n{block.text}" for block in blocks)
+    if NEEDS_GPU.search(program):
+        need_gpu()
+    if "torch" in program and not importlib.util.find_spec("torch"):
+        pytest.skip("needs PyTorch")
+    provide(program)
+    Path("snippets.py").write_text(program)
+    run(sys.executable, "snippets.py", env=ENV)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_example_hides_in_a_block_that_is_not_run(page):
+    for _, language, text in FENCE.findall(page.read_text()):
+        assert language in ("sh", "python", "c") or not re.search(r" ! |import |gst-launch", text)
+
+
+def test_every_program_in_pipelines_has_a_test():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/test_*.py"))
+    scripts = [p for p in ROOT.glob("pipelines/**/*") if p.is_file() and os.access(p, os.X_OK)]
+    meson = "".join(path.read_text() for path in ROOT.glob("pipelines/**/meson.build"))
+    names = {path.name for path in scripts} | set(re.findall(r"executable\(\s*'(.*?)'", meson))
+    assert {"watch", "read-masks"} <= names
+    assert not [name for name in names if not re.search(rf'["/]{name}"', tests)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_readme_lists_every_page_and_element():
+    readme = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+    elements = re.findall(r"^## (.*)", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)
+    assert not [name for name in elements if f"`{name}`" not in readme]
+
+
+def test_the_reference_is_not_stale():
+    page = run(BUILD / "tests/describe-plugin").stdout
+    assert (ROOT / "docs/reference.md").read_text() == page, "run tests/write-reference"
 
 
 def test_the_tuning_pictures_can_be_made(tmp_path):
