@@ -62,7 +62,7 @@ def _whole_pipeline(part):
 
 
 def shell_snippets():
-    """Blocks of commands, and a gst-launch-1.0 command for each pipeline in prose, C or comments."""
+    """Blocks of commands, and a command for each pipeline in prose, C or comments."""
     for path in PAGES:
         for block in fenced(path, "sh"):
             if script := _without_tooling(block.text):

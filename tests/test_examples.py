@@ -52,7 +52,9 @@ def clip(tmp_path_factory):
 def moving_pixels(clip, elements):
     """In each mask that gst-launch-1.0 gets from the CPU back end."""
     elements = " ! ".join(f"{element} backend=cpu" for element in elements)
-    masks = output_of(f"filesrc location={clip} ! decodebin ! {elements} ! video/x-raw,format=GRAY8")
+    masks = output_of(
+        f"filesrc location={clip} ! decodebin ! {elements} ! video/x-raw,format=GRAY8"
+    )
     counts = (np.frombuffer(masks, np.uint8).reshape(FRAMES, -1) == 255).sum(axis=1)
     assert counts[FIRST] >= SIDE * SIDE
     return counts
