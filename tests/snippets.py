@@ -81,15 +81,19 @@ def shell_snippets():
             yield _snippet(path, source, match.start(), re.sub(r"\\\n ?[#*]", "", match[1]))
 
 
+def _docstring_examples(path, source):
+    for node in ast.walk(ast.parse(source)):
+        if not isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            continue
+        for paragraph in (ast.get_docstring(node) or "").split("\n\n"):
+            if re.search(r"cudamotion\.\w+\(", paragraph):
+                modules = sorted(set(re.findall(r"\b(cudamotion|numpy|torch)\.", paragraph)))
+                text = f"import {', '.join(modules)}\n{textwrap.dedent(paragraph)}"
+                yield Snippet(f"{path.relative_to(ROOT)}:{node.body[0].lineno}", text)
+
+
 def python_snippets():
-    """For each page its blocks, and for each module the indented code of its docstrings."""
+    """For each page its blocks, and for each module the examples in its docstrings."""
     groups = [list(fenced(path, "python")) for path in PAGES]
-    for path, source in _sources("pipelines/**/*.py"):
-        groups.append([])
-        for node in ast.walk(ast.parse(source)):
-            if not isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-                continue
-            for block in re.findall(r"\n\n((?: {4}.*(?:\n+|$))+)", ast.get_docstring(node) or ""):
-                place = f"{path.relative_to(ROOT)}:{node.body[0].lineno}"
-                groups[-1].append(Snippet(place, textwrap.dedent(block)))
+    groups += [list(_docstring_examples(*module)) for module in _sources("pipelines/**/*.py")]
     return [group for group in groups if group]
