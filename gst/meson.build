@@ -1,3 +1,5 @@
+public_include = include_directories('include')
+
 plugin_sources = files(
   'allocation.c',
   'backend.c',
@@ -6,10 +8,12 @@ plugin_sources = files(
   'cudamog2.c',
   'cudamotiondetect.c',
   'cudascale.c',
+  'cudatensorsink.c',
   'encoders.c',
   'flight.c',
   'hostpool.c',
   'learner.c',
+  'lender_cpu.c',
   'meta.c',
   'modelfile.c',
   'mog2settings.c',
@@ -18,14 +22,19 @@ plugin_sources = files(
   'negotiation.c',
   'plugin.c',
   'port.c',
+  'sequencer.c',
   'settings.c',
   'sizing.c',
   'stats.c',
   'stream.c',
+  'tensor.c',
+  'tensorpacker.c',
+  'tensorqueue.c',
   'zones.c',
 )
 if have_cuda
   plugin_sources += files('backend_cuda.c', 'context.c', 'cudagate.c', 'cudamemory.c', 'cudatrace.c')
+  plugin_sources += files('lender_cuda.c')
 else
   plugin_sources += files('context_none.c')
 endif
@@ -40,8 +49,11 @@ configure_file(output: 'config.h', configuration: config)
 plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
+  include_directories: public_include,
   dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
 )
+
+install_headers('include/cudamotion/tensor.h', subdir: 'cudamotion')
