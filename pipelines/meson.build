@@ -13,3 +13,4 @@ executable(
   ],
   dependencies: gst_video_dep,
 )
+subdir('python')
