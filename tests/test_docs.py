@@ -18,7 +18,12 @@ NEEDS_GPU = re.compile(
     r"\bnv\w+dec\b|\bcuda(upload|download|scale|convert|convertscale)\b|CUDAMemory|backend=cuda"
     r"|\./own-context|\.cuda\b|[\"']cuda[\"':]"
 )
-ENV = {"G_DEBUG": "fatal-criticals", "LC_ALL": "C", "CUDAMOTION_BUILD": str(BUILD.resolve())}
+ENV = {
+    "G_DEBUG": "fatal-criticals",
+    "LC_ALL": "C",
+    "CUDAMOTION_BUILD": str(BUILD.resolve()),
+    "PYTHONPATH": str(ROOT / "pipelines/python"),
+}
 
 
 @pytest.fixture(scope="module")
