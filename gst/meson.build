@@ -39,6 +39,21 @@ else
   plugin_sources += files('context_none.c')
 endif
 
+cuts_sources = files('parallel/cuts.c', 'parallel/cuts_h264.c', 'parallel/cuts_h265.c', 'parallel/nal.c')
+plugin_sources += cuts_sources + files(
+  'parallel/choice.c',
+  'parallel/cudaparalleldec.c',
+  'parallel/decoder.c',
+  'parallel/intake.c',
+  'parallel/output.c',
+  'parallel/schedule.c',
+  'parallel/store.c',
+  'parallel/worker.c',
+)
+if have_cuda
+  plugin_sources += files('parallel/engines.c', 'parallel/storage_cuda.c')
+endif
+
 config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
