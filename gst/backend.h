@@ -89,8 +89,8 @@ struct GstCmBackend {
     CmDevice *device;
     GstAllocator *host_allocator;
     GstCmLender lender;
-    _Atomic size_t bytes_lent; /* as the element last counted them */
-    int max_batches;           /* begun and not finished; 1 or 2 */
+    size_t bytes_lent; /* as the element's process() last counted them */
+    int max_batches;   /* begun and not finished; 1 or 2 */
 
     /* Outputs may be pushed as soon as they are begun, because downstream orders its work after
      * ours on the device. */

@@ -185,6 +185,7 @@ static void close_backend(GstCmBase *self)
         backend->ops->leave(backend);
     backend->ops->close(backend);
     gst_cm_stats_set(&self->stats, GST_CM_STAT_GPU_MEMORY, 0);
+    gst_cm_stats_set(&self->stats, GST_CM_STAT_GPU_MEMORY_LENT, 0);
     self->backend = self->flight.backend = NULL;
 }
 

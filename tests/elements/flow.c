@@ -47,7 +47,7 @@ static void test_no_frame_waits_for_the_next(const Subject *subject)
     for (int i = 0; i < 5; i++) {
         rig_push(rig, i, 1);
         g_autoptr(GstBuffer) output = gst_harness_pull(rig->harness);
-        g_assert_cmpuint(GST_BUFFER_OFFSET(output), ==, i);
+        g_assert_cmpuint(GST_BUFFER_PTS(output), ==, i * FRAME_DURATION);
     }
 }
 
@@ -260,14 +260,14 @@ void add_flow_tests(void)
     add_shared_test("depth-changes-while-playing", NEEDS_NOTHING, test_depth_changes_while_playing);
     add_shared_test("depth-one-is-serial", NEEDS_NOTHING, test_depth_one_pushes_before_it_returns);
     add_shared_test("no-frame-waits", NEEDS_NOTHING, test_no_frame_waits_for_the_next);
-    add_shared_test("end-of-stream", NEEDS_NOTHING, test_end_of_stream_delivers_all);
+    add_filter_test("end-of-stream", NEEDS_NOTHING, test_end_of_stream_delivers_all);
     add_shared_test("tags-keep-their-place", NEEDS_NOTHING, test_tags_keep_their_place);
     add_shared_test("a-tag-needs-no-further-frame", NEEDS_NOTHING,
                     test_a_tag_needs_no_further_frame);
-    add_shared_test("one-refusal", NEEDS_NOTHING, test_one_refusal_reaches_upstream);
+    add_filter_test("one-refusal", NEEDS_NOTHING, test_one_refusal_reaches_upstream);
     add_shared_test("caps-change", NEEDS_NOTHING, test_caps_change);
     add_shared_test("flush", NEEDS_NOTHING, test_flush_leaves_no_stale_frame);
-    add_shared_test("caps-meet-a-flushing-pad", NEEDS_NOTHING, test_caps_meet_a_flushing_pad);
+    add_filter_test("caps-meet-a-flushing-pad", NEEDS_NOTHING, test_caps_meet_a_flushing_pad);
     add_shared_test("padded-strides", NEEDS_NOTHING, test_padded_strides);
     add_shared_test("short-buffer", NEEDS_NOTHING, test_short_buffer);
     add_shared_test("too-large", NEEDS_NOTHING, test_too_large);

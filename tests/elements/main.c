@@ -25,6 +25,7 @@ static const Subject subjects[] = {
      .forwards = TRUE},
     {"cudamotiondetect", DETECTOR_SETTINGS " draw=true", "var-threshold", 16384, TRUE,
      .detects = TRUE, .variant = "-drawing"},
+    {"cudatensorsink", "async=false dtype=float16 mean=<0.45>", "std", 16384, .is_sink = TRUE},
 };
 
 void expect_progress(void)
@@ -76,13 +77,26 @@ void add_test(const char *path, Needs needs, GTestFunc test)
     add_case(path, needs, (Case){.plain = test});
 }
 
-void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject))
+static void add_for_subjects(const char *name, Needs needs, void (*test)(const Subject *subject),
+                             gboolean sinks_too)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(subjects); i++) {
+        if (subjects[i].is_sink && !sinks_too)
+            continue;
         g_autofree char *path = g_strdup_printf(
             "/%s%s/%s", subjects[i].name, subjects[i].variant ? subjects[i].variant : "", name);
         add_case(path, needs, (Case){.shared = test, .subject = &subjects[i]});
     }
+}
+
+void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject))
+{
+    add_for_subjects(name, needs, test, TRUE);
+}
+
+void add_filter_test(const char *name, Needs needs, void (*test)(const Subject *subject))
+{
+    add_for_subjects(name, needs, test, FALSE);
 }
 
 /* A stream that stays open, so that the kernels are loaded once and not for every rig. */
@@ -118,6 +132,7 @@ int main(int argc, char **argv)
     add_detect_tests();
     add_motion_event_tests();
     add_forwarding_tests();
+    add_tensor_sink_tests();
     add_zone_tests();
     add_event_tests();
     add_input_tests();
@@ -128,6 +143,7 @@ int main(int argc, char **argv)
     add_resource_tests();
 #if HAVE_CUDA
     add_cuda_tests();
+    add_tensor_stream_tests();
 #endif
 
     if (one_context && !listing)

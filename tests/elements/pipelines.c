@@ -135,9 +135,9 @@ static void test_stopping_with_cuda_output(const Subject *subject)
 
 void add_pipeline_tests(void)
 {
-    add_shared_test("flushing-seeks", NEEDS_NOTHING, test_flushing_seeks);
-    add_shared_test("segment-seeks", NEEDS_NOTHING, test_segment_seeks);
-    add_shared_test("tee", NEEDS_NOTHING, test_tee);
-    add_shared_test("stopping", NEEDS_NOTHING, test_stopping);
-    add_shared_test("stopping-with-cuda-output", NEEDS_CUDA, test_stopping_with_cuda_output);
+    add_filter_test("flushing-seeks", NEEDS_NOTHING, test_flushing_seeks);
+    add_filter_test("segment-seeks", NEEDS_NOTHING, test_segment_seeks);
+    add_filter_test("tee", NEEDS_NOTHING, test_tee);
+    add_filter_test("stopping", NEEDS_NOTHING, test_stopping);
+    add_filter_test("stopping-with-cuda-output", NEEDS_CUDA, test_stopping_with_cuda_output);
 }
