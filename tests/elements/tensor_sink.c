@@ -215,7 +215,7 @@ static void test_whole_stream(void)
         g_autoptr(GBytes) got = tensor_bytes(tensor);
         g_assert_true(g_bytes_equal(got, expected_bytes));
         for (int i = 0; i < frames; i++)
-            g_assert_true(tensor->pts[i] == i * FRAME_DURATION &&
+            g_assert_true(tensor->pts[i] == (guint64)i * FRAME_DURATION &&
                           tensor->stream_time[i] == tensor->pts[i]);
         assert_none(rig->element, 0, CUDAMOTION_PULL_EOS);
     }
