@@ -130,8 +130,9 @@ static void test_soak(void)
     Stream streams[STREAMS];
     for (int s = 0; s < STREAMS; s++) {
         Rig *rig = rig_for(subject_at(s), 8);
-        gst_harness_set_sink_caps_str(rig->harness,
-                                      test_on_cuda && s % 2 ? CUDA_CAPS : "video/x-raw");
+        gst_harness_set_sink_caps_str(rig->harness, test_on_cuda && s % 2 && !subject_at(s)->is_sink
+                                                        ? CUDA_CAPS
+                                                        : "video/x-raw");
         gst_harness_set_drop_buffers(rig->harness, TRUE);
         rig_set_input(rig, "NV12", 64, 48);
         streams[s] = (Stream){.rig = rig, .count = count};

@@ -30,7 +30,7 @@ static gboolean download(const CudaMotionTensor *tensor, void *host, gsize size)
 #else
 static gboolean download(const CudaMotionTensor *tensor, void *host, gsize size)
 {
-    g_error("this build has no CUDA back end");
+    return FALSE;
 }
 #endif
 
