@@ -229,8 +229,7 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
         (!base_job->output || accept_output(self, job, error));
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
-                     backend->device->bytes_held + backend->bytes_lent +
-                         (base_job->output ? self->pool_bytes : 0));
+                     backend->device->bytes_held + (base_job->output ? self->pool_bytes : 0));
     return accepted;
 }
 
@@ -324,6 +323,7 @@ static bool cuda_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *
                           wait_for_readers(self, batch, error) && run_kernels(self, batch, error);
     const bool begun = end_turn(self, launched, error) && deliver(self, batch, error);
     end_step(self);
+    gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY_LENT, backend->bytes_lent);
     return begun;
 }
 

@@ -30,6 +30,7 @@ GstStructure *gst_cm_stats_describe(GstCmStats *stats)
     guint64 value[GST_CM_N_STATS];
     for (GstCmStat stat = 0; stat < GST_CM_N_STATS; stat++)
         value[stat] = stats->value[stat];
+    value[GST_CM_STAT_GPU_MEMORY] += value[GST_CM_STAT_GPU_MEMORY_LENT];
 
     GstStructure *structure = gst_structure_new_empty("cudamotion-stats");
     for (gsize i = 0; i < G_N_ELEMENTS(fields); i++) {

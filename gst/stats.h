@@ -18,7 +18,8 @@ typedef enum {
     GST_CM_STAT_BYTES_TO_HOST,
     GST_CM_STAT_STAGING_TIME,
     GST_CM_STAT_GPU_MEMORY,
-    GST_CM_STAT_TIMED_FRAMES, /* that the next three cover */
+    GST_CM_STAT_GPU_MEMORY_LENT, /* in tensors; reported as part of the above */
+    GST_CM_STAT_TIMED_FRAMES,    /* that the next three cover */
     GST_CM_STAT_KERNEL_TIME,
     GST_CM_STAT_UPLOAD_TIME,
     GST_CM_STAT_DOWNLOAD_TIME,

@@ -3,8 +3,6 @@ if not gst_check_dep.found()
   subdir_done()
 endif
 
-gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
-
 element_tests = files(
   '../gst/zones.c',
   'elements/detect.c',
@@ -25,12 +23,14 @@ element_tests = files(
   'elements/rig.c',
   'elements/scale.c',
   'elements/scene.c',
+  'elements/tensor_sink.c',
+  'elements/tensors.c',
   'elements/zones.c',
 )
 
 if have_cuda
   subdir('standin')
-  element_tests += files('elements/cuda.c')
+  element_tests += files('elements/cuda.c', 'elements/tensor_streams.c')
 
   fixture_dep = declare_dependency(
     sources: ['kernels/fixture.c', 'kernels/patterns.c'],
@@ -39,7 +39,7 @@ if have_cuda
   )
   check_kernels = executable(
     'check-kernels',
-    ['kernels/check_detect.c', 'kernels/check_kernels.c', 'kernels/pairs.c'],
+    ['kernels/check_detect.c', 'kernels/check_kernels.c', 'kernels/check_pack.c', 'kernels/pairs.c'],
     dependencies: fixture_dep,
   )
   test('kernels', check_kernels, protocol: 'tap', timeout: 600)
@@ -47,15 +47,24 @@ if have_cuda
 endif
 
 executable(
+  'dump-tensors',
+  ['elements/dump_tensors.c', 'elements/tensors.c'],
+  include_directories: ['../gst', public_include],
+  dependencies: [gst_video_dep, kernels_dep],
+)
+
+executable(
   'run-detector',
   'kernels/run_detector.c',
   dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
 )
 
+executable('describe-plugin', 'describe_plugin.c', dependencies: gst_video_dep)
+
 check_elements = executable(
   'check-elements',
   element_tests,
-  include_directories: '../gst',
+  include_directories: ['../gst', public_include],
   dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernels_dep],
 )
 test(

@@ -16,6 +16,7 @@ from pathlib import Path
 import detector
 import parallel
 import plots
+import reader
 import report
 import scaler
 from programs import BUILD, execute, has_element
@@ -24,7 +25,7 @@ from sections import Bench
 from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
-SECTIONS += ["detector", "parallel", "scaler"]
+SECTIONS += ["detector", "parallel", "scaler", "reader"]
 WITHOUT_DECODER = {"cpu", "ladder", "scaler"}
 NAME_THE_GPU = """
 import ctypes
@@ -95,6 +96,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
     apart = {
         "detector": partial(detector.measure, work, results, arguments.repeats),
         "parallel": partial(parallel.measure, work, results, arguments.repeats),
+        "reader": partial(reader.measure, work, results, arguments.repeats),
         "scaler": partial(scaler.measure, results, arguments.repeats),
     }
     for name in dict.fromkeys(arguments.only):

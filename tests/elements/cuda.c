@@ -123,7 +123,7 @@ static void use_cuda_memory(Rig *rig, Rig *plain)
 static GstCudaContext *context_of_element(Rig *rig)
 {
     g_autoptr(GstQuery) query = gst_query_new_context(GST_CUDA_CONTEXT_TYPE);
-    g_assert_true(gst_pad_peer_query(rig->harness->sinkpad, query));
+    g_assert_true(gst_pad_peer_query(rig->harness->srcpad, query));
     GstContext *context = NULL;
     gst_query_parse_context(query, &context);
     return g_value_get_object(
@@ -140,6 +140,10 @@ static void test_cuda_in_and_out(const Subject *subject)
         g_assert_true(context_of_element(rig) == producer->context);
         use_cuda_memory(rig, plain);
         produce_and_compare(subject, producer, rig, plain, 29);
+        g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
+        g_assert_cmpuint(stat_of(rig->element, "bytes-to-host"), ==, 0);
+        if (subject->is_sink)
+            continue;
         g_assert_cmpint(produce(producer, rig, 29), ==, GST_FLOW_OK);
 
         g_autoptr(GstBuffer) last = gst_harness_pull(rig->harness);
@@ -150,8 +154,6 @@ static void test_cuda_in_and_out(const Subject *subject)
             g_assert_true(last->pool == producer->pool);
         else
             g_assert_false(GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC));
-        g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
-        g_assert_cmpuint(stat_of(rig->element, "bytes-to-host"), ==, 0);
     }
 }
 
@@ -165,6 +167,21 @@ static void test_foreign_context_is_adopted(const Subject *subject)
     produce_and_compare(subject, producer, rig, plain, 14);
     g_assert_true(context_of_element(rig) == producer->context);
     g_assert_cmpuint(stat_of(rig->element, "bytes-from-host"), ==, 0);
+}
+
+static void test_context_changes_in_a_sequence(void)
+{
+    const Subject subject = {"cudatensorsink", "async=false sequence-length=0", .is_sink = TRUE};
+    g_autoptr(Producer) producer = producer_new(new_context(1));
+    g_autoptr(Rig) rig = rig_for(&subject, 8);
+    g_autoptr(Rig) plain = rig_plain(&subject);
+    use_cuda_memory(rig, plain);
+    rig_push(rig, 0, 3);
+    g_assert_cmpint(produce(producer, rig, 3), ==, GST_FLOW_OK);
+    rig_push(plain, 0, 4);
+    g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_eos()));
+    g_assert_true(gst_harness_push_event(plain->harness, gst_event_new_eos()));
+    rig_assert_same(rig, plain, 4);
 }
 
 static void test_device_clash(const Subject *subject)
@@ -295,8 +312,9 @@ void add_cuda_tests(void)
     add_shared_test("cuda-in-and-out", NEEDS_CUDA, test_cuda_in_and_out);
     add_shared_test("foreign-context", NEEDS_CUDA, test_foreign_context_is_adopted);
     add_shared_test("device-clash", NEEDS_STANDIN, test_device_clash);
-    add_shared_test("output-reuse", NEEDS_CUDA, test_output_is_not_overwritten_while_read);
+    add_filter_test("output-reuse", NEEDS_CUDA, test_output_is_not_overwritten_while_read);
     add_shared_test("no-allocation-per-frame", NEEDS_STANDIN, test_nothing_is_allocated_per_frame);
-    add_shared_test("frames-share-a-launch", NEEDS_STANDIN, test_waiting_frames_share_a_launch);
+    add_filter_test("frames-share-a-launch", NEEDS_STANDIN, test_waiting_frames_share_a_launch);
+    add_test("/tensors/context-changes", NEEDS_STANDIN, test_context_changes_in_a_sequence);
     add_test("/chain/stays-on-the-gpu", NEEDS_CUDA, test_chain_stays_on_the_gpu);
 }

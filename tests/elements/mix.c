@@ -7,7 +7,9 @@
 
 static void turn_knob(const Subject *subject, Rig *rig, int position)
 {
-    g_object_set(rig->element, subject->knob, 1.25 + 0.25 * position, NULL);
+    const int hundredths = 125 + 25 * position;
+    g_autofree char *value = g_strdup_printf(subject->is_sink ? "<%de-2>" : "%de-2", hundredths);
+    gst_util_set_object_arg(G_OBJECT(rig->element), subject->knob, value);
 }
 
 static gpointer push_frames(gpointer rig)
@@ -116,8 +118,9 @@ static void act(const Subject *subject, Rig *rig, Action action, int choice, int
         g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_gap(0, GST_SECOND)));
         break;
     case PAUSE:
-        g_assert_true(
-            gst_element_set_state(rig->element, choice % 2 ? GST_STATE_PAUSED : GST_STATE_PLAYING));
+        /* A paused sink would block this thread. */
+        g_assert_true(gst_element_set_state(
+            rig->element, choice % 2 && !subject->is_sink ? GST_STATE_PAUSED : GST_STATE_PLAYING));
         break;
     case FLUSH:
         rig_flush(rig);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "rig.h"
 
+#include "tensors.h"
+
 #include <string.h>
 
-static Rig *rig_from(const char *description)
+static Rig *rig_from(const char *description, gboolean has_output)
 {
     g_autoptr(GError) error = NULL;
     Rig *rig = g_new0(Rig, 1);
@@ -15,7 +17,9 @@ static Rig *rig_from(const char *description)
     rig->bus = gst_bus_new();
     gpu_offer_context(rig->bus);
     gst_element_set_bus(rig->element, rig->bus);
-    rig->harness = gst_harness_new_with_element(rig->element, "sink", "src");
+    if (has_output && g_str_has_prefix(description, "cudatensorsink"))
+        tensor_tap(rig->element);
+    rig->harness = gst_harness_new_with_element(rig->element, "sink", has_output ? "src" : NULL);
     return rig;
 }
 
@@ -28,7 +32,16 @@ Rig *rig_new(const char *description, ...)
     g_autofree char *whole = strstr(element, "backend=")
                                  ? g_strdup(element)
                                  : g_strdup_printf("%s backend=%s", element, test_backend);
-    return rig_from(whole);
+    return rig_from(whole, TRUE);
+}
+
+Rig *rig_untapped(const char *description, ...)
+{
+    va_list args;
+    va_start(args, description);
+    g_autofree char *element = g_strdup_vprintf(description, args);
+    va_end(args);
+    return rig_from(element, FALSE);
 }
 
 Rig *rig_for(const Subject *subject, int depth)

@@ -24,6 +24,7 @@ typedef struct {
     gboolean detects;    /* it has the detector's model and kernels */
     gboolean forwards;   /* its input goes out, so whoever keeps outputs keeps upstream's buffers */
     const char *variant; /* tells a second row for an element from the first */
+    gboolean is_sink;    /* its rigs are tapped, so that frames come out of them too */
 } Subject;
 
 typedef struct {
@@ -50,6 +51,9 @@ void add_test(const char *path, Needs needs, GTestFunc test);
 /* Adds /SUBJECT/name for every subject. */
 void add_shared_test(const char *name, Needs needs, void (*test)(const Subject *subject));
 
+/* The same for those with a source pad. */
+void add_filter_test(const char *name, Needs needs, void (*test)(const Subject *subject));
+
 /* A case that hangs is ended. A long one calls this between its rounds. */
 void expect_progress(void);
 
@@ -60,6 +64,9 @@ const Subject *subject_at(int index);
 Rig *rig_new(const char *description, ...) G_GNUC_PRINTF(1, 2);
 Rig *rig_for(const Subject *subject, int depth);
 Rig *rig_plain(const Subject *subject);
+
+/* A cudatensorsink whose tensors are left for the test to pull. */
+Rig *rig_untapped(const char *description, ...) G_GNUC_PRINTF(1, 2);
 
 /* Also asserts that no error or warning is left on the bus. */
 void rig_free(Rig *rig);
@@ -132,6 +139,8 @@ void add_model_tests(void);
 void add_detect_tests(void);
 void add_motion_event_tests(void);
 void add_forwarding_tests(void);
+void add_tensor_sink_tests(void);
+void add_tensor_stream_tests(void);
 void add_zone_tests(void);
 void add_cuda_tests(void);
 void add_event_tests(void);
