@@ -68,7 +68,10 @@ static void test_next_segment(const Subject *subject)
 
 static void test_new_stream_after_the_end(const Subject *subject)
 {
-    check_interruption(subject, next_stream);
+    if (subject->is_sink && !GST_CHECK_VERSION(1, 24, 0))
+        g_test_skip("in this GStreamer, a sink needs a flush after the end");
+    else
+        check_interruption(subject, next_stream);
 }
 
 static void test_pause(const Subject *subject)
