@@ -135,9 +135,11 @@ class Workload:
         gate = f" ! identity eos-after={frames + 1} sleep-time={pause_us}" if frames else ""
         return f"{self.parsed(clip)}{gate} ! {self.decoder} name=from"
 
+    def discarded(self, source: str) -> str:
+        return f"{source} ! {GPU_CAPS if self._decodes_on_gpu else 'video/x-raw'} ! {SINK}"
+
     def decoding_alone(self, frames: int = 0, clip: Path | None = None) -> str:
-        caps = GPU_CAPS if self._decodes_on_gpu else "video/x-raw"
-        return f"{self.decoded(frames, clip=clip)} ! {caps} ! {SINK}"
+        return self.discarded(self.decoded(frames, clip=clip))
 
     def from_memory(self) -> str:
         width, height = self.size
