@@ -101,8 +101,15 @@ def _plan_minute(work: Workload, batch: Batch, results: Results, repeats: int) -
     chains += [(work.decoding_alone(clip=clip), repeats) for clip in clips.values()]
     start = time.monotonic()
     alone = dict(zip(clips, time_chains(chains, warm=False)[1:], strict=True))
-    outcomes = [runs.outcomes for runs in alone.values()]
-    print(f"{time.monotonic() - start:5.1f} s  decoding alone: {outcomes}", file=sys.stderr)
+    outcomes = [
+        each if isinstance(each, Failure) else (each.get("frames"), each.get("seconds"))
+        for runs in alone.values()
+        for each in runs.outcomes
+    ]
+    print(
+        f"{time.monotonic() - start:5.1f} s  decoding alone (frames, s): {outcomes}",
+        file=sys.stderr,
+    )
     ours = {
         (interval, length): batch.add("read", repeats, reader="ours", path=clip, length=length)
         for interval, clip in clips.items()
