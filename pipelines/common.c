@@ -29,7 +29,8 @@ void prefer_gpu_decoders(void)
 
 void prefer_parallel_decoding(void)
 {
-    g_autoptr(GstPluginFeature) stock = gst_registry_lookup_feature(gst_registry_get(), "nvh264dec");
+    g_autoptr(GstPluginFeature) stock =
+        gst_registry_lookup_feature(gst_registry_get(), "nvh264dec");
     g_autoptr(GstPluginFeature) ours =
         gst_registry_lookup_feature(gst_registry_get(), "cudaparalleldec");
     const char *ranks = g_getenv("GST_PLUGIN_FEATURE_RANK");

@@ -13,7 +13,8 @@ gboolean has_element(const char *name);
 void prefer_gpu_decoders(void);
 
 /* Makes it take cudaparalleldec in their place for H.264 and H.265, in a program that reads one
- * file. The element itself keeps to one decoder for a short one. Call it after the function above. */
+ * file. The element itself keeps to one decoder for a short one. Call it after the function above.
+ */
 void prefer_parallel_decoding(void);
 
 gboolean in_cuda_memory(const GstCaps *caps);

@@ -25,7 +25,13 @@
 #define SOURCE_CAPS "video/x-raw"
 #endif
 
-enum { PROP_N_DECODERS = 1, PROP_MAX_MEMORY, PROP_DECODER, PROP_DEVICE_ID, PROP_STATS };
+enum {
+    PROP_N_DECODERS = 1,
+    PROP_MAX_MEMORY,
+    PROP_DECODER,
+    PROP_DEVICE_ID,
+    PROP_STATS
+};
 
 G_DECLARE_FINAL_TYPE(GstCmParallelDec, gst_cm_parallel_dec, GST_CM, PARALLEL_DEC, GstVideoDecoder)
 
@@ -177,8 +183,8 @@ static GstElementFactory *choose_factory(GstCmParallelDec *self, GstCaps *caps, 
     *on_gpu = FALSE;
     factory = gst_cm_find_software_decoder(caps);
     if (!factory) {
-        cm_fail(error, reason.kind, "%s No software decoder takes the stream either; install gst-libav.",
-                reason.text);
+        cm_fail(error, reason.kind,
+                "%s No software decoder takes the stream either; install gst-libav.", reason.text);
     } else if (gst_cm_first_to_fall_back(GST_ELEMENT(self))) {
         GST_ELEMENT_WARNING(self, RESOURCE, NOT_FOUND,
                             ("Running on the CPU, with %s. %s Set decoder=%s to run there without "
@@ -262,7 +268,8 @@ static gboolean sink_event(GstVideoDecoder *decoder, GstEvent *event)
         break;
     case GST_EVENT_SEGMENT:
         gst_event_parse_segment(event, &segment);
-        self->unusual_segment = segment->rate < 0 || (segment->flags & GST_SEGMENT_FLAG_TRICKMODE) ||
+        self->unusual_segment = segment->rate < 0 ||
+                                (segment->flags & GST_SEGMENT_FLAG_TRICKMODE) ||
                                 (segment->flags & GST_SEGMENT_FLAG_TRICKMODE_KEY_UNITS);
         self->live = upstream_is_live(decoder);
         choose_way(self);

@@ -3,7 +3,14 @@
  * comments name the syntax elements of the standard's section 7.3 that are passed over. */
 #include "nal.h"
 
-enum { NAL_SLICE = 1, NAL_PARTITION_A, NAL_IDR = 5, NAL_SEI, NAL_SPS, NAL_PPS };
+enum {
+    NAL_SLICE = 1,
+    NAL_PARTITION_A,
+    NAL_IDR = 5,
+    NAL_SEI,
+    NAL_SPS,
+    NAL_PPS
+};
 
 #define MAX_SPS_ID 31
 #define MAX_PPS_ID 255

@@ -101,9 +101,9 @@ static gboolean answer_caps(GstPad *source, GstQuery *query)
     GstCaps *filter = NULL;
     gst_query_parse_caps(query, &filter);
     g_autoptr(GstCaps) ours = gst_pad_get_pad_template_caps(source);
-    g_autoptr(GstCaps) possible = filter
-                                      ? gst_caps_intersect_full(filter, ours, GST_CAPS_INTERSECT_FIRST)
-                                      : gst_caps_ref(ours);
+    g_autoptr(GstCaps) possible =
+        filter ? gst_caps_intersect_full(filter, ours, GST_CAPS_INTERSECT_FIRST)
+               : gst_caps_ref(ours);
     g_autoptr(GstCaps) allowed = gst_pad_peer_query_caps(source, possible);
     gst_query_set_caps_result(query, allowed);
     return TRUE;
@@ -201,7 +201,8 @@ static gboolean open_element(GstCmDecoder *self, GstElementFactory *factory)
     if (!GST_IS_VIDEO_DECODER(element))
         return FALSE;
     /* The pieces are the threads. With its own, libav loses frames whose references are missing. */
-    if (self->setup.store && g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
+    if (self->setup.store &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
         gst_util_set_object_arg(G_OBJECT(element), "max-threads", "1");
     gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(element),
                                      gst_video_decoder_get_max_errors(self->setup.owner->element));

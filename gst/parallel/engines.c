@@ -6,10 +6,15 @@
 #include <dlfcn.h>
 #include <string.h>
 
-/* Where the driver does not say. A decoder too many costs little, and one too few half the speed. */
+/* Where the driver does not say. A decoder too many costs little, and one too few half the speed.
+ */
 #define FALLBACK_ENGINES 2
 
-enum { CUVID_H264 = 4, CUVID_HEVC = 8, CUVID_CHROMA_420 = 1 };
+enum {
+    CUVID_H264 = 4,
+    CUVID_HEVC = 8,
+    CUVID_CHROMA_420 = 1
+};
 
 /* The start of the Video Codec SDK's CUVIDDECODECAPS, with room to spare for the rest. */
 typedef struct {

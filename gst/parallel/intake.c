@@ -168,7 +168,7 @@ GstFlowReturn gst_cm_intake_add_buffer(GstCmIntake *self, GstBuffer *buffer)
         if (picture == GST_CM_PICTURE_LEADING)
             self->obstacle = GST_CM_PICTURE_OPEN;
         add_unit(self, &self->held,
-                        picture != GST_CM_PICTURE_LEADING && picture != GST_CM_PICTURE_NONE);
+                 picture != GST_CM_PICTURE_LEADING && picture != GST_CM_PICTURE_NONE);
     }
     if (picture >= GST_CM_PICTURE_OPEN)
         self->obstacle = picture;

@@ -21,7 +21,12 @@ void gst_cm_bits_skip(GstCmBits *bits, guint count);
 guint32 gst_cm_bits_golomb(GstCmBits *bits, guint32 max);
 
 /* In the order in which they depend on each other. */
-typedef enum { GST_CM_SET_VIDEO, GST_CM_SET_SEQUENCE, GST_CM_SET_PICTURE, GST_CM_N_SETS } GstCmSet;
+typedef enum {
+    GST_CM_SET_VIDEO,
+    GST_CM_SET_SEQUENCE,
+    GST_CM_SET_PICTURE,
+    GST_CM_N_SETS
+} GstCmSet;
 
 /* Keeps the whole unit that `bits` reads, unless reading has failed. */
 void gst_cm_cuts_keep(GstCmCuts *cuts, GstCmSet kind, guint id, const GstCmBits *bits);

@@ -157,7 +157,7 @@ static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
 {
     GstVideoDecoder *element = self->owner->element;
     const gboolean is_frame = step->kind == GST_CM_STEP_FRAME;
-    const gboolean wanted = (!is_frame && step->kind != GST_CM_STEP_UNIT) ||
+    const gboolean wanted = step->kind == GST_CM_STEP_EVENT || step->kind == GST_CM_STEP_DRAINED ||
                             gst_cm_schedule_wants(self, step->segment);
     /* Upstream reports a failure that it is told of, but it may have finished long ago. */
     const GstFlowReturn untold = self->flow_told || self->has_failed ? GST_FLOW_OK : self->flow;
@@ -170,10 +170,16 @@ static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
         GST_ELEMENT_FLOW_ERROR(element, untold);
     GstFlowReturn flow = GST_FLOW_ERROR;
     CmError error;
-    if (wanted && (!is_frame || gst_cm_store_await(self->store, step->frame.buffer)))
-        flow = self->play(element, step);
-    else if (!gst_cm_store_check(self->store, &error))
+    if (wanted && step->kind == GST_CM_STEP_FAILURE) {
+        cm_fail(&error, CM_ERROR_FRAME,
+                "The stream is damaged: decoding has failed more often than max-errors allows. "
+                "With max-errors=-1 such frames are passed over.");
         gst_cm_schedule_fail(self, &error);
+    } else if (wanted && (!is_frame || gst_cm_store_await(self->store, step->frame.buffer))) {
+        flow = self->play(element, step);
+    } else if (!gst_cm_store_check(self->store, &error)) {
+        gst_cm_schedule_fail(self, &error);
+    }
     gst_cm_frame_clear(&step->frame);
 
     g_mutex_lock(&self->lock);
@@ -184,7 +190,7 @@ static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
         self->waiting_bytes -= step->bytes;
         piece->waiting--;
         gst_cm_schedule_wake_blocked(self);
-    } else if (step->kind != GST_CM_STEP_DRAINED) {
+    } else if (step->kind == GST_CM_STEP_UNIT || step->kind == GST_CM_STEP_EVENT) {
         self->input_bytes -= GST_CM_STEP_BYTES;
     }
     gst_cm_step_free(step);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Gives pieces to workers, and plays what they did in the order of the stream.
  *
- * A worker keeps a log for its piece: each unit and event as it takes it, and each frame as it comes
- * out. One thread plays the logs in turn, so the element sees what a single decoder would have seen,
- * in the same order. Unless noted, functions are for the streaming thread. */
+ * A worker keeps a log for its piece: each unit and event as it takes it, and each frame as it
+ * comes out. One thread plays the logs in turn, so the element sees what a single decoder would
+ * have seen, in the same order. Unless noted, functions are for the streaming thread. */
 #pragma once
 
 #include "decoder.h"
@@ -13,6 +13,7 @@ typedef enum {
     GST_CM_STEP_EVENT,
     GST_CM_STEP_FRAME,
     GST_CM_STEP_DRAINED, /* the decoder holds no unit any more */
+    GST_CM_STEP_FAILURE, /* the decoder has passed max-errors; the schedule plays this itself */
 } GstCmStepKind;
 
 typedef struct {

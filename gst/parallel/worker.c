@@ -98,11 +98,12 @@ static void decode(GstCmWorker *worker, GstCmDecoder *decoder, GstCmStep *step, 
     gst_cm_schedule_log(schedule, worker->piece, step);
     g_mutex_unlock(&schedule->lock);
 
+    GstFlowReturn flow = GST_FLOW_OK;
     outcome->skipped |= !wanted;
     if (wanted) {
         if (outcome->fed++ == 0)
             outcome->start = GST_BUFFER_PTS(unit.buffer);
-        const GstFlowReturn flow = gst_cm_decoder_feed(decoder, &unit, GST_SEGMENT_FLAG_NONE);
+        flow = gst_cm_decoder_feed(decoder, &unit, GST_SEGMENT_FLAG_NONE);
         check_store(schedule);
         if (flow == GST_FLOW_NOT_NEGOTIATED && at_start)
             refuse_stream(schedule, decoder, &unit);
@@ -112,6 +113,12 @@ static void decode(GstCmWorker *worker, GstCmDecoder *decoder, GstCmStep *step, 
     gst_cm_unit_clear(&unit);
 
     g_mutex_lock(&schedule->lock);
+    /* In its turn, so that the frames before the damage still go out. */
+    if (flow == GST_FLOW_ERROR && gst_video_decoder_get_max_errors(schedule->owner->element) >= 0) {
+        gst_cm_schedule_log(schedule, worker->piece,
+                            gst_cm_step_new(GST_CM_STEP_FAILURE, worker->segment));
+        *outcome = (Outcome){.skipped = TRUE};
+    }
     schedule->input_bytes -= bytes;
     gst_cm_schedule_wake_streamer(schedule);
 }

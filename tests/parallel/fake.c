@@ -248,7 +248,7 @@ void register_fake(const char *name, gboolean cuda)
                             .class_data = GINT_TO_POINTER(cuda),
                             .instance_size = sizeof(Fake)};
     g_autofree char *type_name = g_strconcat("Fake-", name, NULL);
-    g_assert_true(gst_element_register(
-        NULL, name, GST_RANK_NONE,
-        g_type_register_static(GST_TYPE_VIDEO_DECODER, type_name, &info, 0)));
+    g_assert_true(
+        gst_element_register(NULL, name, GST_RANK_NONE,
+                             g_type_register_static(GST_TYPE_VIDEO_DECODER, type_name, &info, 0)));
 }

@@ -19,10 +19,9 @@ typedef struct {
 
 static void seek_to(Run *run, const Seek *seek)
 {
-    g_assert_true(gst_element_seek(run->pipeline, seek->rate, GST_FORMAT_TIME,
-                                   GST_SEEK_FLAG_FLUSH | seek->flags, GST_SEEK_TYPE_SET,
-                                   seek->start * FRAME_TIME, GST_SEEK_TYPE_SET,
-                                   seek->stop * FRAME_TIME));
+    g_assert_true(gst_element_seek(
+        run->pipeline, seek->rate, GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH | seek->flags,
+        GST_SEEK_TYPE_SET, seek->start * FRAME_TIME, GST_SEEK_TYPE_SET, seek->stop * FRAME_TIME));
 }
 
 static void settle(Run *run)
@@ -96,8 +95,8 @@ static void test_downstream_refuses(void)
 {
     const GstFlowReturn flows[] = {GST_FLOW_ERROR, GST_FLOW_NOT_LINKED, GST_FLOW_EOS};
     for (gsize i = 0; i < G_N_ELEMENTS(flows); i++) {
-        g_auto(Run) run =
-            run_parallel((Run){usual_mp4(), .on_output = refuse, .data = GINT_TO_POINTER(flows[i])});
+        g_auto(Run) run = run_parallel(
+            (Run){usual_mp4(), .on_output = refuse, .data = GINT_TO_POINTER(flows[i])});
         g_assert_cmpuint(run.frames, ==, 60);
         g_assert_cmpuint(run.errors, ==, flows[i] != GST_FLOW_EOS);
         g_assert_cmpstr(run.warning, ==, NULL);
@@ -224,7 +223,8 @@ static GstPadProbeReturn keep_copy(GstPad *pad, GstPadProbeInfo *info, gpointer 
 
 static void test_frames_outlive_the_element(void)
 {
-    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func((GDestroyNotify)gst_mini_object_unref);
+    g_autoptr(GPtrArray) kept =
+        g_ptr_array_new_with_free_func((GDestroyNotify)gst_mini_object_unref);
     g_auto(Run) run = compare((Run){usual_mp4(), .decoder = "fakedec", "max-memory=0",
                                     .on_output = keep_copy, .data = kept},
                               150);
@@ -273,9 +273,8 @@ static void test_reading_ahead_is_bounded(void)
         g_test_skip("the same with any decoder");
         return;
     }
-    g_auto(Run) run =
-        run_parallel((Run){long_h264(240), .decoder = "fakedec", "max-memory=3000000", tally,
-                           .act = await_full_input, .skips_pixels = TRUE});
+    g_auto(Run) run = run_parallel((Run){long_h264(240), .decoder = "fakedec", "max-memory=3000000",
+                                         tally, .act = await_full_input, .skips_pixels = TRUE});
     g_assert_cmpuint(run.frames, ==, 36000);
 }
 
@@ -333,10 +332,10 @@ static void test_downstream_leaves_the_gpu(void)
 {
     if (needs_cuda())
         return;
-    g_auto(Run) run = compare((Run){usual_mp4(),
-                                    "capsfilter name=filter caps=video/x-raw(memory:CUDAMemory)",
-                                    .act = leave_the_gpu},
-                              150);
+    g_auto(Run) run =
+        compare((Run){usual_mp4(), "capsfilter name=filter caps=video/x-raw(memory:CUDAMemory)",
+                      .act = leave_the_gpu},
+                150);
 }
 
 static void test_gpu_memory_runs_out(void)
@@ -389,8 +388,8 @@ void add_flow_tests(void)
 {
     static const Seek accurate = {1, GST_SEEK_FLAG_ACCURATE, 37, 111, 74};
     static const Seek reverse = {-1, GST_SEEK_FLAG_ACCURATE, 0, 100, 0};
-    static const Seek key_frames = {
-        2, GST_SEEK_FLAG_TRICKMODE | GST_SEEK_FLAG_TRICKMODE_KEY_UNITS, 0, 150, 0};
+    static const Seek key_frames = {2, GST_SEEK_FLAG_TRICKMODE | GST_SEEK_FLAG_TRICKMODE_KEY_UNITS,
+                                    0, 150, 0};
     g_test_add_data_func("/flow/seek", &accurate, test_seek);
     g_test_add_data_func("/flow/reverse", &reverse, test_seek);
     g_test_add_data_func("/flow/key-frames-only", &key_frames, test_seek);

@@ -21,13 +21,12 @@ static void note_frame(Run *run, GstPad *pad, GstBuffer *buffer)
                                       GST_VIDEO_FRAME_COMP_PSTRIDE(&frame, plane));
         gst_video_frame_unmap(&frame);
     }
-    g_string_append_printf(run->trace,
-                           "frame %s at %" G_GUINT64_FORMAT " for %" G_GUINT64_FORMAT
-                           ", flags %x, %u metas\n",
-                           g_checksum_get_string(sum), GST_BUFFER_PTS(buffer),
-                           GST_BUFFER_DURATION(buffer),
-                           GST_BUFFER_FLAGS(buffer) & ~GST_BUFFER_FLAG_TAG_MEMORY,
-                           gst_buffer_get_n_meta(buffer, GST_REFERENCE_TIMESTAMP_META_API_TYPE));
+    g_string_append_printf(
+        run->trace,
+        "frame %s at %" G_GUINT64_FORMAT " for %" G_GUINT64_FORMAT ", flags %x, %u metas\n",
+        g_checksum_get_string(sum), GST_BUFFER_PTS(buffer), GST_BUFFER_DURATION(buffer),
+        GST_BUFFER_FLAGS(buffer) & ~GST_BUFFER_FLAG_TAG_MEMORY,
+        gst_buffer_get_n_meta(buffer, GST_REFERENCE_TIMESTAMP_META_API_TYPE));
     run->frames++;
 }
 
@@ -106,18 +105,19 @@ static void read_stats(Run *run)
 
 static Run execute(Run run, const char *decoder)
 {
-    const char *usual_tail = on_cuda && !run.decoder ? "video/x-raw(memory:CUDAMemory)" : "identity";
-    g_autofree char *description = g_strdup_printf(
-        "%s ! identity name=input ! %s name=decoder ! %s ! fakesink name=sink", run.source, decoder,
-        run.tail ? run.tail : usual_tail);
+    const char *usual_tail =
+        on_cuda && !run.decoder ? "video/x-raw(memory:CUDAMemory)" : "identity";
+    g_autofree char *description =
+        g_strdup_printf("%s ! identity name=input ! %s name=decoder ! %s ! fakesink name=sink",
+                        run.source, decoder, run.tail ? run.tail : usual_tail);
     g_autoptr(GError) error = NULL;
     run.pipeline = gst_parse_launch_full(description, NULL, GST_PARSE_FLAG_FATAL_ERRORS, &error);
     g_assert_no_error(error);
     run.trace = g_string_new(NULL);
     gpu_offer_context(GST_ELEMENT_BUS(run.pipeline));
     add_probe(&run, "input", "src", GST_PAD_PROBE_TYPE_BUFFER, run.on_input);
-    add_probe(&run, "sink", "sink",
-              GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, run.on_output);
+    add_probe(&run, "sink", "sink", GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM,
+              run.on_output);
     add_probe(&run, "sink", "sink",
               GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM |
                   GST_PAD_PROBE_TYPE_EVENT_FLUSH,
@@ -153,9 +153,9 @@ Run run_alone(Run plan)
 
 Run run_parallel(Run plan)
 {
-    g_autofree char *decoder =
-        g_strdup_printf("cudaparalleldec decoder=%s n-decoders=3 %s",
-                        plan.decoder ? plan.decoder : h264_decoder, plan.options ? plan.options : "");
+    g_autofree char *decoder = g_strdup_printf("cudaparalleldec decoder=%s n-decoders=3 %s",
+                                               plan.decoder ? plan.decoder : h264_decoder,
+                                               plan.options ? plan.options : "");
     return execute(plan, decoder);
 }
 

@@ -4,8 +4,16 @@
 
 #include <string.h>
 
-enum { H264_IDR = 5, H264_SPS = 7, H264_PPS };
-enum { H265_BLA = 16, H265_IDR = 20, H265_CRA };
+enum {
+    H264_IDR = 5,
+    H264_SPS = 7,
+    H264_PPS
+};
+enum {
+    H265_BLA = 16,
+    H265_IDR = 20,
+    H265_CRA
+};
 
 static void check(Run plan, guint frames, guint64 pieces, const char *warning)
 {
@@ -106,8 +114,8 @@ static void test_late_start(void)
 
 static void test_joined_files(void)
 {
-    g_autofree char *source =
-        g_strdup_printf("%s ! queue ! join. %s ! queue ! join. concat name=join", usual_mp4(), usual_mp4());
+    g_autofree char *source = g_strdup_printf(
+        "%s ! queue ! join. %s ! queue ! join. concat name=join", usual_mp4(), usual_mp4());
     check((Run){source}, 300, 12, NULL);
 }
 
@@ -118,9 +126,9 @@ static GstPadProbeReturn add_extras(GstPad *pad, GstPadProbeInfo *info, gpointer
     if (index % 7 == 0)
         gst_buffer_add_reference_timestamp_meta(writable(info), clock, index, 0);
     if (index % 5 == 0)
-        gst_pad_push_event(pad, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM,
-                                                     gst_structure_new("mark", "index", G_TYPE_UINT,
-                                                                       index, NULL)));
+        gst_pad_push_event(pad, gst_event_new_custom(
+                                    GST_EVENT_CUSTOM_DOWNSTREAM,
+                                    gst_structure_new("mark", "index", G_TYPE_UINT, index, NULL)));
     if (index == 60) {
         g_autoptr(GstQuery) query = gst_query_new_drain();
         gst_pad_peer_query(pad, query);
@@ -161,7 +169,8 @@ static void test_h265_sets_sent_once(void)
 
 static void test_h265_size_changes(void)
 {
-    const GByteArray *stream = join(join(load_h265("closed"), load_h265("larger")), load_h265("cra"));
+    const GByteArray *stream =
+        join(join(load_h265("closed"), load_h265("larger")), load_h265("cra"));
     check(h265(bare(stream, TRUE, "byte-stream")), 300, 12, NULL);
 }
 
@@ -226,7 +235,11 @@ static void test_failing_decoder(void)
 {
     fakes.fails_at = 52;
     g_auto(Run) run = run_parallel((Run){usual_mp4(), .decoder = "fakedec"});
+    g_auto(Run) strict = run_parallel((Run){usual_mp4(), .decoder = "fakedec", "max-errors=0"});
     fakes.fails_at = 0;
+    assert_contains(strict.error, "more often than max-errors allows");
+    g_assert_cmpuint(strict.frames, ==, 50);
+    g_assert_cmpuint(strict.warnings, ==, 0);
     g_assert_cmpstr(run.error, ==, NULL);
     g_assert_cmpuint(run.frames, ==, 149);
     g_assert_cmpuint(run.warnings, ==, 1);
