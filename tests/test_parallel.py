@@ -62,8 +62,8 @@ def clip(tmp_path_factory):
     need_elements(*TOOLS)
     path = tmp_path_factory.mktemp("clip") / "clip.mp4"
     launch(
-        "videotestsrc num-buffers=200 pattern=ball ! video/x-raw,format=I420,width=320,height=240 ! "
-        f"x264enc key-int-max=30 speed-preset=veryfast ! mp4mux ! filesink location={path}"
+        "videotestsrc num-buffers=200 pattern=ball ! video/x-raw,format=I420,width=320,height=240"
+        f" ! x264enc key-int-max=30 speed-preset=veryfast ! mp4mux ! filesink location={path}"
     )
     return path
 

@@ -360,8 +360,9 @@ static gboolean start(GstVideoDecoder *decoder)
     GST_OBJECT_UNLOCK(self);
 
     CmError error;
-    GstElementFactory *named = NULL;
-    if (name && *name && !(named = gst_cm_find_named_decoder(name, &device, &error))) {
+    const gboolean has_name = name && *name;
+    GstElementFactory *named = has_name ? gst_cm_find_named_decoder(name, &device, &error) : NULL;
+    if (has_name && !named) {
         gst_cm_post_error(GST_ELEMENT(self), &error);
         return FALSE;
     }

@@ -170,7 +170,7 @@ static void read_hvcc(GstCmCuts *cuts, const guint8 *data, gsize size)
     cuts->length_size = (data[at] & 3) + 1;
     guint arrays = data[at + 1];
     for (at += 2; arrays > 0 && size - at >= 3; arrays--)
-        at = read_with_lengths(cuts, data, size, at + 3, 2, GST_READ_UINT16_BE(data + at + 1));
+        at = read_with_lengths(cuts, data, size, at + 3, 2, data[at + 1] << 8 | data[at + 2]);
 }
 
 void gst_cm_cuts_set_caps(GstCmCuts *cuts, const GstCaps *caps)

@@ -5,11 +5,11 @@
 
 enum {
     NAL_SLICE = 1,
-    NAL_PARTITION_A,
+    NAL_PARTITION_A = 2,
     NAL_IDR = 5,
-    NAL_SEI,
-    NAL_SPS,
-    NAL_PPS
+    NAL_SEI = 6,
+    NAL_SPS = 7,
+    NAL_PPS = 8
 };
 
 #define MAX_SPS_ID 31

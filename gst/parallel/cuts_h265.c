@@ -9,10 +9,10 @@ enum {
     NAL_FIRST_BLA = 16,
     NAL_CRA = 21,
     NAL_VPS = 32,
-    NAL_SPS,
-    NAL_PPS,
+    NAL_SPS = 33,
+    NAL_PPS = 34,
     NAL_END_OF_SEQUENCE = 36,
-    NAL_END_OF_STREAM,
+    NAL_END_OF_STREAM = 37,
     NAL_PREFIX_SEI = 39,
 };
 

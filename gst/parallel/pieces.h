@@ -21,6 +21,7 @@ typedef struct {
     guint segment;     /* of its latest step */
     gboolean starved;  /* it awaits input */
     gsize blocked;     /* the bytes of a frame for which it awaits room, or 0 */
+    gboolean has_decoded, retired;
 } GstCmWorker;
 
 struct GstCmSchedule {

@@ -87,7 +87,8 @@ void gst_cm_schedule_wake_blocked(GstCmSchedule *self)
 {
     for (guint i = 0; i < self->workers->len; i++) {
         GstCmWorker *worker = worker_at(self, i);
-        if (worker->blocked && gst_cm_schedule_has_room(self, worker->piece, worker->blocked))
+        if (worker->piece && worker->blocked &&
+            gst_cm_schedule_has_room(self, worker->piece, worker->blocked))
             g_cond_signal(&worker->wake);
     }
 }
@@ -107,7 +108,7 @@ gboolean gst_cm_schedule_wants(const GstCmSchedule *self, guint segment)
 static GstCmWorker *find_worker(GstCmSchedule *self)
 {
     for (guint i = 0; i < self->workers->len; i++)
-        if (!worker_at(self, i)->piece)
+        if (!worker_at(self, i)->piece && !worker_at(self, i)->retired)
             return worker_at(self, i);
     if (self->workers->len >= self->allowed_workers)
         return NULL;
@@ -122,8 +123,10 @@ static GstCmWorker *find_worker(GstCmSchedule *self)
 
 void gst_cm_schedule_assign(GstCmSchedule *self)
 {
-    for (GstCmWorker *worker; !self->interrupted && self->untaken && (worker = find_worker(self));
-         self->untaken = self->untaken->next) {
+    for (; !self->interrupted && self->untaken; self->untaken = self->untaken->next) {
+        GstCmWorker *worker = find_worker(self);
+        if (!worker)
+            break;
         worker->piece = self->untaken->data;
         g_cond_signal(&worker->wake);
     }

@@ -33,7 +33,7 @@ static GstFlowReturn collect(gpointer data, GstCmFrame *frame)
         step->bytes = bytes;
         piece->frames++;
         piece->waiting++;
-        schedule->has_decoded = TRUE;
+        schedule->has_decoded = worker->has_decoded = TRUE;
         schedule->waiting_bytes += bytes;
         schedule->stats.peak_waiting_bytes =
             MAX(schedule->stats.peak_waiting_bytes, schedule->waiting_bytes);
@@ -131,6 +131,8 @@ static void report_damage(GstCmWorker *worker, GstCmDecoder *decoder, const Outc
     const gboolean barren = outcome->fed > 0 && frames == 0 && !outcome->skipped;
     if (!gst_cm_schedule_wants(schedule, 0) || (!barren && outcome->failure == GST_FLOW_OK))
         return;
+    /* One that the GPU has no room for fails fast, and would take most pieces from the others. */
+    worker->retired = !worker->has_decoded && schedule->has_decoded;
     g_mutex_unlock(&schedule->lock);
     g_autofree char *problem = gst_cm_decoder_discard(decoder);
     g_autofree char *place =

@@ -19,7 +19,7 @@ static int at_once;
 typedef struct {
     GstVideoDecoder parent;
     GstVideoCodecFrame *held;
-    gboolean cuda_output;
+    gboolean cuda_output, has_no_room;
     GstObject *context;
     GstMiniObject *stream;
 } Fake;
@@ -122,6 +122,10 @@ static GstFlowReturn handle_frame(GstVideoDecoder *decoder, GstVideoCodecFrame *
         gst_video_decoder_release_frame(decoder, frame);
         return GST_FLOW_ERROR;
     }
+    if (((Fake *)decoder)->has_no_room) {
+        g_usleep(fakes.microseconds / 2);
+        return gst_video_decoder_drop_frame(decoder, frame);
+    }
     count_at_once(1);
     g_usleep(fakes.microseconds);
     count_at_once(-1);
@@ -173,7 +177,8 @@ static gboolean decide_allocation(GstVideoDecoder *decoder, GstQuery *query)
 
 static gboolean open_fake(GstVideoDecoder *decoder)
 {
-    g_atomic_int_inc(&fakes.made);
+    const int earlier = g_atomic_int_add(&fakes.made, 1);
+    ((Fake *)decoder)->has_no_room = fakes.room && earlier >= fakes.room;
 #if HAVE_CUDA
     Fake *self = (Fake *)decoder;
     if (((FakeClass *)G_OBJECT_GET_CLASS(self))->cuda) {

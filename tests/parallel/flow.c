@@ -363,6 +363,16 @@ static void test_decoders_overlap(void)
     fakes.microseconds = 0;
 }
 
+static void test_no_room_for_a_decoder(void)
+{
+    fakes = (Fakes){.microseconds = 4000, .room = 2};
+    g_auto(Run) run = run_parallel((Run){long_h264(2), .decoder = "fakedec"});
+    fakes = (Fakes){0};
+    g_assert_cmpuint(run.frames, ==, 275);
+    g_assert_cmpuint(run.warnings, ==, 1);
+    assert_contains(run.warning, "lower n-decoders");
+}
+
 /* Not a test: with -m perf it prints what the scheduling gains on decoders that only sleep. */
 static void report_gain(void)
 {
@@ -399,6 +409,7 @@ void add_flow_tests(void)
     g_test_add_func("/flow/impossible-format", test_impossible_format);
     g_test_add_func("/flow/live", test_live);
     g_test_add_func("/flow/decoders-overlap", test_decoders_overlap);
+    g_test_add_func("/flow/no-room-for-a-decoder", test_no_room_for_a_decoder);
     g_test_add_func("/memory/limit", test_memory_limit);
     g_test_add_func("/memory/reading-ahead", test_reading_ahead_is_bounded);
     g_test_add_func("/memory/none", test_no_memory);

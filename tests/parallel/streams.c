@@ -7,12 +7,12 @@
 enum {
     H264_IDR = 5,
     H264_SPS = 7,
-    H264_PPS
+    H264_PPS = 8
 };
 enum {
     H265_BLA = 16,
     H265_IDR = 20,
-    H265_CRA
+    H265_CRA = 21
 };
 
 static void check(Run plan, guint frames, guint64 pieces, const char *warning)
