@@ -37,6 +37,7 @@
     X(MemcpyDtoDAsync, "_v2", (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
     X(Memcpy2DAsync, "_v2", (const CUDA_MEMCPY2D *, CUstream)) \
     X(StreamCreate, "", (CUstream *, unsigned)) \
+    X(StreamCreateWithPriority, "", (CUstream *, unsigned, int)) \
     X(StreamDestroy, "_v2", (CUstream)) \
     X(StreamSynchronize, "", (CUstream)) \
     X(StreamWaitEvent, "", (CUstream, CUevent, unsigned)) \

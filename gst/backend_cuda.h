@@ -33,6 +33,9 @@ GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer);
 /* A stream that memory can name, and that is not ordered against the default stream. */
 GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error);
 
+/* The same, for short work that goes ahead of the waiting blocks of other streams' kernels. */
+GstCudaStream *gst_cm_urgent_stream_new(GstCudaContext *context, CmError *error);
+
 gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer);
 
 /* How a consumer wants the CUDA memory that it is given. */

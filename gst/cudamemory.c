@@ -69,7 +69,7 @@ GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer)
  * may run a whole model. It cannot wrap a stream either. Its private data is the handle, which is
  * replaced here after a check that it is what the getter gives. If that check ever fails,
  * GStreamer's stream is still right, only slower. */
-GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
+static GstCudaStream *new_stream(GstCudaContext *context, int priority, CmError *error)
 {
     GstCudaStream *stream = gst_cuda_stream_new(context);
     if (!stream) {
@@ -82,7 +82,8 @@ GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
         return stream;
 
     if (gst_cm_cuda_push(context, error)) {
-        if (CM_CU(error, StreamCreate, &replacement, CU_STREAM_NON_BLOCKING)) {
+        if (CM_CU(error, StreamCreateWithPriority, &replacement, CU_STREAM_NON_BLOCKING,
+                  priority)) {
             CM_CU_CLEANUP(StreamDestroy, *handle);
             *handle = replacement;
         }
@@ -91,6 +92,17 @@ GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
     if (!replacement)
         gst_clear_cuda_stream(&stream);
     return stream;
+}
+
+GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
+{
+    return new_stream(context, 0, error);
+}
+
+/* Lower is more urgent, and 0 is the default. */
+GstCudaStream *gst_cm_urgent_stream_new(GstCudaContext *context, CmError *error)
+{
+    return new_stream(context, -1, error);
 }
 
 gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer)

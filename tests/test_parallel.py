@@ -20,6 +20,16 @@ from test_programs import assert_passed, cases, run_together
 PROGRAM = BUILD / "tests/check-parallel"
 DATA = {"CUDAMOTION_TEST_DATA": str(ROOT / "tests/data")}
 CASES = cases("check-parallel")
+# Making and destroying an NVDEC decoder takes 0.2 s, so a GPU runs the cases that depend on it.
+ON_A_GPU = [
+    *(f"/h264/{name}" for name in ("b-frames", "system-memory", "no-timestamps", "sets-sent-once")),
+    *(f"/h264/{name}" for name in ("size-changes-avc", "late-start", "damaged-slices")),
+    *(f"/h265/{name}" for name in ("hvc1", "size-changes-and-cra", "broken-links")),
+    *(f"/flow/{name}" for name in ("seek", "many-seeks", "live")),
+    *(f"/cuda/{name}" for name in ("our-elements", "stock-reader", "downstream-leaves")),
+    "/memory/none",
+    "/choice/long-stream",
+]
 TOOLS = ["x264enc", "h264parse", "h265parse", "mp4mux", "qtdemux", "multifilesrc"]
 
 
@@ -52,7 +62,7 @@ def nvidia_outputs(request):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ON_A_GPU)
 def test_on_nvidia_decoders(case, nvidia_outputs):
     assert_passed(case, nvidia_outputs[case])
 

@@ -316,3 +316,17 @@ void gst_cm_decoder_flush(GstCmDecoder *self)
     self->in_segment = self->has_output = FALSE;
     self->sets_version = 0;
 }
+
+gboolean gst_cm_decoder_try(GstCmDecoder *self, const GstCmUnit *unit)
+{
+    if (prepare(self, unit, GST_SEGMENT_FLAG_NONE) != GST_FLOW_OK)
+        return FALSE;
+    GstVideoDecoder *decoder = GST_VIDEO_DECODER(self->element);
+    const int max_errors = gst_video_decoder_get_max_errors(decoder);
+    gst_video_decoder_set_max_errors(decoder, 0);
+    const GstFlowReturn flow = gst_cm_decoder_feed(self, unit, GST_SEGMENT_FLAG_NONE);
+    gst_video_decoder_set_max_errors(decoder, max_errors);
+    gst_cm_decoder_drain(self);
+    gst_cm_decoder_flush(self);
+    return flow >= GST_FLOW_EOS;
+}

@@ -61,5 +61,8 @@ GstFlowReturn gst_cm_decoder_feed(GstCmDecoder *decoder, const GstCmUnit *unit,
 void gst_cm_decoder_drain(GstCmDecoder *decoder);
 void gst_cm_decoder_flush(GstCmDecoder *decoder);
 
+/* Decodes one unit, and forgets it. Returns whether that went without any error. */
+gboolean gst_cm_decoder_try(GstCmDecoder *decoder, const GstCmUnit *unit);
+
 /* Gives up the stock element. Returns its first error, which the caller frees, or NULL. */
 char *gst_cm_decoder_discard(GstCmDecoder *decoder);

@@ -21,6 +21,7 @@ typedef struct {
     guint segment;     /* of its latest step */
     gboolean starved;  /* it awaits input */
     gsize blocked;     /* the bytes of a frame for which it awaits room, or 0 */
+    GstCmUnit primer;  /* a key frame to make its decoder with; no buffer once it is ready */
     gboolean has_decoded, retired;
 } GstCmWorker;
 
@@ -43,6 +44,7 @@ struct GstCmSchedule {
     GList *untaken; /* the first of them that has no worker yet */
     GPtrArray *workers;
     guint allowed_workers;
+    gboolean primes;
     guint64 input_bytes, waiting_bytes;
 
     guint segment, ended_segment; /* downstream wants no more of the second; 0 for none */

@@ -108,12 +108,22 @@ gboolean gst_cm_schedule_wants(const GstCmSchedule *self, guint segment)
 static GstCmWorker *find_worker(GstCmSchedule *self)
 {
     for (guint i = 0; i < self->workers->len; i++)
-        if (!worker_at(self, i)->piece && !worker_at(self, i)->retired)
+        if (!worker_at(self, i)->piece && !worker_at(self, i)->retired &&
+            !worker_at(self, i)->primer.buffer)
             return worker_at(self, i);
-    if (self->workers->len >= self->allowed_workers)
-        return NULL;
+    return NULL;
+}
+
+static GstCmWorker *add_worker(GstCmSchedule *self, const GstCmUnit *primer)
+{
     GstCmWorker *worker = g_new0(GstCmWorker, 1);
     worker->schedule = self;
+    if (primer)
+        worker->primer = (GstCmUnit){.buffer = gst_buffer_ref(primer->buffer),
+                                     .caps = gst_caps_ref(primer->caps),
+                                     .factory = gst_object_ref(primer->factory),
+                                     .sets = gst_buffer_ref(primer->sets),
+                                     .sets_version = primer->sets_version};
     g_cond_init(&worker->wake);
     worker->thread = g_thread_new("parallel-decode", gst_cm_worker_run, worker);
     g_ptr_array_add(self->workers, worker);
@@ -121,15 +131,35 @@ static GstCmWorker *find_worker(GstCmSchedule *self)
     return worker;
 }
 
+/* One for each piece that waits, beyond those that are on their way. */
+static void add_primed_workers(GstCmSchedule *self)
+{
+    const GList *link = self->untaken;
+    for (guint i = 0; link && i < self->workers->len; i++)
+        if (worker_at(self, i)->primer.buffer)
+            link = link->next;
+    for (; link && self->workers->len < self->allowed_workers; link = link->next) {
+        const GstCmStep *first = g_queue_peek_head(&((GstCmPiece *)link->data)->input);
+        if (first && first->unit.sets)
+            add_worker(self, &first->unit);
+    }
+}
+
 void gst_cm_schedule_assign(GstCmSchedule *self)
 {
-    for (; !self->interrupted && self->untaken; self->untaken = self->untaken->next) {
+    if (self->interrupted)
+        return;
+    for (; self->untaken; self->untaken = self->untaken->next) {
         GstCmWorker *worker = find_worker(self);
+        if (!worker && self->workers->len < (self->primes ? 1 : self->allowed_workers))
+            worker = add_worker(self, NULL);
         if (!worker)
             break;
         worker->piece = self->untaken->data;
         g_cond_signal(&worker->wake);
     }
+    if (self->primes)
+        add_primed_workers(self);
 }
 
 void gst_cm_schedule_fail(GstCmSchedule *self, const CmError *error)
@@ -208,6 +238,8 @@ static gpointer run_player(gpointer data)
         if (piece && piece->log.length > 0) {
             play_step(self, piece, g_queue_pop_head(&piece->log));
         } else if (piece && piece->done) {
+            GST_DEBUG_OBJECT(self->owner->element, "piece %" G_GUINT64_FORMAT " is played",
+                             piece->number);
             g_free(g_queue_pop_head(&self->pieces));
             gst_cm_schedule_wake_blocked(self);
         } else {
@@ -239,10 +271,11 @@ GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64
     return self;
 }
 
-void gst_cm_schedule_allow(GstCmSchedule *self, guint workers)
+void gst_cm_schedule_allow(GstCmSchedule *self, guint workers, gboolean primed)
 {
     g_mutex_lock(&self->lock);
     self->allowed_workers = MAX(self->allowed_workers, workers);
+    self->primes = primed;
     gst_cm_schedule_assign(self);
     g_mutex_unlock(&self->lock);
 }
@@ -276,12 +309,13 @@ static void add_step(GstCmSchedule *self, GstCmStep *step)
         g_queue_push_tail(&self->pieces, piece);
         if (!self->untaken)
             self->untaken = self->pieces.tail;
-        gst_cm_schedule_assign(self);
         gst_cm_schedule_wake_blocked(self);
     }
     piece->units += step->kind == GST_CM_STEP_UNIT;
     self->input_bytes += step->bytes + GST_CM_STEP_BYTES;
     g_queue_push_tail(&piece->input, step);
+    if (self->untaken && piece->input.length == 1)
+        gst_cm_schedule_assign(self);
     wake_worker_of(self, piece);
     while (!self->interrupted && self->input_bytes > MAX_INPUT_BYTES)
         await_progress(self, MAX_INPUT_BYTES - REFILL_BYTES);

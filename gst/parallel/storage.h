@@ -37,6 +37,7 @@ void gst_cm_store_pool_class_init(GstBufferPoolClass *klass);
 /* storage_cuda.c; only in builds with CUDA. */
 extern const GstCmStorage gst_cm_cuda_storage;
 
+bool gst_cm_streams_open(GstCmStreams *streams, CmError *error);
 void gst_cm_streams_set_consumer(GstCmStreams *streams, GstQuery *answer);
 
 /* Orders what `lane` does next after the place's last writer and after `readers`. */

@@ -36,18 +36,21 @@ static void lay_out(GstVideoInfo *info)
     }
 }
 
-static bool ensure_stream(GstCmStreams *streams, GstMiniObject **stream, CmError *error)
+bool gst_cm_streams_open(GstCmStreams *streams, CmError *error)
 {
-    if (!*stream)
-        *stream = GST_MINI_OBJECT(gst_cm_stream_new(GST_CUDA_CONTEXT(streams->context), error));
-    return *stream != NULL;
+    streams->own_stream =
+        GST_MINI_OBJECT(gst_cm_stream_new(GST_CUDA_CONTEXT(streams->context), error));
+    return streams->own_stream != NULL;
 }
 
 static GstBufferPool *new_pool(GstCmStreams *streams, GstMiniObject **lane, GstStructure *config,
                                CmError *error)
 {
-    if (!ensure_stream(streams, &streams->own_stream, error) ||
-        !ensure_stream(streams, lane, error))
+    /* A decoder waits for its own small kernels, which must not queue behind an element's. */
+    if (!*lane)
+        *lane =
+            GST_MINI_OBJECT(gst_cm_urgent_stream_new(GST_CUDA_CONTEXT(streams->context), error));
+    if (!*lane)
         return NULL;
     GstCudaBufferPool *pool = g_object_new(gst_cm_cuda_store_pool_get_type(), NULL);
     pool->context = gst_object_ref(streams->context);

@@ -26,7 +26,9 @@ typedef struct {
 
 /* Counted references: the element's, each pool's, and one for each frame that is out. */
 struct GstCmStore {
-    GMutex lock;
+    /* The driver can take as long as making a decoder does. Whoever calls it holds `growing`, which
+     * comes first, and not `lock`, so frames still come and go meanwhile. */
+    GMutex growing, lock;
     GstCmStreams streams;
     GQueue slabs;
     guint64 budget, bytes, peak;
@@ -95,9 +97,13 @@ static const GstCmStorage host_storage = {FRAME_ALIGNMENT, keep_default_layout, 
 GstCmStore *gst_cm_store_new(GstObject *context, guint64 budget)
 {
     GstCmStore *store = g_atomic_rc_box_new0(GstCmStore);
+    g_mutex_init(&store->growing);
     g_mutex_init(&store->lock);
     store->streams.context = context ? gst_object_ref(context) : NULL;
     store->budget = budget;
+#if HAVE_CUDA
+    store->failed = context && !gst_cm_streams_open(&store->streams, &store->error);
+#endif
     return store;
 }
 
@@ -108,6 +114,7 @@ static void clear_store(gpointer data)
     gst_clear_mini_object(&store->streams.own_stream);
     gst_clear_object(&store->streams.context);
     g_mutex_clear(&store->lock);
+    g_mutex_clear(&store->growing);
 }
 
 static bool fail(GstCmStore *store, const CmError *error)
@@ -198,7 +205,9 @@ static Slab *add_slab(GstCmStore *store, const Order *order, CmError *error)
     const gsize wanted = CLAMP(store->bytes / frame, MIN_SLAB_FRAMES, MAX_SLAB_FRAMES);
     const gsize bytes = cm_align(MAX(MIN(wanted, most), 1) * frame, order->storage->granularity);
     shrink(store, store->budget > bytes ? store->budget - bytes : 0);
+    g_mutex_unlock(&store->lock);
     guint8 *data = order->storage->allocate(&store->streams, bytes, error);
+    g_mutex_lock(&store->lock);
     if (!data) {
         g_strlcat(error->text, " A lower max-memory needs less.", sizeof error->text);
         return NULL;
@@ -220,15 +229,28 @@ static Slab *add_slab(GstCmStore *store, const Order *order, CmError *error)
     return slab;
 }
 
-static GstCmPlace *take_place(GstCmStore *store, const Order *order, CmError *error)
+static GstCmPlace *take_idle_place(GstCmStore *store, const Order *order)
 {
     for (const GList *link = store->slabs.head; link; link = link->next) {
         Slab *slab = link->data;
         if (slab->idle.length > 0 && serves(slab, order))
             return g_queue_pop_head(&slab->idle);
     }
-    Slab *slab = add_slab(store, order, error);
-    return slab ? g_queue_pop_head(&slab->idle) : NULL;
+    return NULL;
+}
+
+static GstCmPlace *take_place(GstCmStore *store, const Order *order, CmError *error)
+{
+    GstCmPlace *place = take_idle_place(store, order);
+    if (place)
+        return place;
+    g_mutex_unlock(&store->lock);
+    g_mutex_lock(&store->growing);
+    g_mutex_lock(&store->lock);
+    place = take_idle_place(store, order);
+    Slab *slab = place ? NULL : add_slab(store, order, error);
+    g_mutex_unlock(&store->growing);
+    return slab ? g_queue_pop_head(&slab->idle) : place;
 }
 
 static GstMemory *take_memory(const Order *order, CmError *error)
@@ -333,9 +355,7 @@ GstBufferPool *gst_cm_store_new_pool(GstCmStore *store, GstCaps *caps, GstMiniOb
     g_autoptr(GstBufferPool) model = gst_buffer_pool_new();
     g_autoptr(GstStructure) config = gst_buffer_pool_get_config(model);
     gst_buffer_pool_config_set_params(config, caps, order.info.size, 0, 0);
-    g_mutex_lock(&store->lock);
     GstBufferPool *pool = order.storage->new_pool(&store->streams, lane, config, &error);
-    g_mutex_unlock(&store->lock);
     if (!pool) {
         fail(store, &error);
         return NULL;

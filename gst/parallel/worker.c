@@ -31,7 +31,9 @@ static GstFlowReturn collect(gpointer data, GstCmFrame *frame)
         GstCmStep *step = gst_cm_step_new(GST_CM_STEP_FRAME, worker->segment);
         step->frame = *frame;
         step->bytes = bytes;
-        piece->frames++;
+        if (piece->frames++ == 0)
+            GST_DEBUG_OBJECT(schedule->owner->element, "piece %" G_GUINT64_FORMAT " has a frame",
+                             piece->number);
         piece->waiting++;
         schedule->has_decoded = worker->has_decoded = TRUE;
         schedule->waiting_bytes += bytes;
@@ -185,6 +187,27 @@ static void work_through(GstCmWorker *worker, GstCmDecoder *decoder)
     }
 }
 
+/* A stock decoder makes its hardware decoder at its first picture. */
+static void prime(GstCmWorker *worker, GstCmDecoder *decoder)
+{
+    GstCmSchedule *schedule = worker->schedule;
+    GST_DEBUG_OBJECT(schedule->owner->element, "making a decoder");
+    g_mutex_unlock(&schedule->lock);
+    const gboolean works = gst_cm_decoder_try(decoder, &worker->primer);
+    if (!works) {
+        g_autofree char *problem = gst_cm_decoder_discard(decoder);
+        GST_ELEMENT_WARNING(schedule->owner->element, RESOURCE, FAILED,
+                            ("A further decoder does not start, so the others do its work. If the "
+                             "stream is not damaged, free some GPU memory or lower n-decoders."),
+                            ("%s", problem ? problem : "no reason given"));
+    }
+    g_mutex_lock(&schedule->lock);
+    GST_DEBUG_OBJECT(schedule->owner->element, "the decoder is ready");
+    worker->retired = !works;
+    gst_cm_unit_clear(&worker->primer);
+    gst_cm_schedule_assign(schedule);
+}
+
 gpointer gst_cm_worker_run(gpointer data)
 {
     GstCmWorker *worker = data;
@@ -192,12 +215,18 @@ gpointer gst_cm_worker_run(gpointer data)
     GstCmDecoder *decoder =
         gst_cm_decoder_new(&(GstCmDecoderSetup){schedule->owner, schedule->store, collect, worker});
     g_mutex_lock(&schedule->lock);
+    if (worker->primer.buffer)
+        prime(worker, decoder);
     while (!schedule->quitting) {
         if (!worker->piece) {
             g_cond_wait(&worker->wake, &schedule->lock);
             continue;
         }
+        GST_DEBUG_OBJECT(schedule->owner->element, "piece %" G_GUINT64_FORMAT " starts",
+                         worker->piece->number);
         work_through(worker, decoder);
+        GST_DEBUG_OBJECT(schedule->owner->element, "piece %" G_GUINT64_FORMAT " is decoded",
+                         worker->piece->number);
         worker->piece->done = TRUE;
         worker->piece = NULL;
         gst_cm_schedule_assign(schedule);

@@ -12,12 +12,13 @@ from workload import Workload, label
 JOINED_COPIES = 10
 FULL_HD = (1920, 1080)
 PIECE_FRAMES, LONG_COPIES, BASELINE_COPIES = 240, 30, 4
-KEY_DISTANCES = (30, 120, 240)
-MEGABYTES = (256, 512, 1024)
+KEY_DISTANCES = (30, 240)
+MEGABYTES = (512, 1024)
 OVER_ONE = "over one decoder alone"
 
 
-def _joined(clip: Path, copies: int, decoder: str) -> str:
+def _in_a_row(clip: Path, copies: int, decoder: str) -> str:
+    """Plays copies one after the other, which saves writing a large file."""
     part = f'filesrc location="{clip}" ! qtdemux ! queue ! join. '
     return f"{part * copies}concat name=join ! h264parse ! {decoder} name=from"
 
@@ -51,11 +52,12 @@ def _measure_clip(work: Workload, results: Results, repeats: int, ours: str) -> 
     )
     for copies, target in ((JOINED_COPIES, 4), (1, None)):
         name = f"{copies} copies" if copies > 1 else "1 copy"
+        source = work.parsed(work.joined(work.clip, copies) if copies > 1 else None)
         chain, decoding, alone = time_chains(
             [
-                (work.chain(_joined(work.clip, copies, ours)), repeats),
-                (work.discarded(_joined(work.clip, copies, ours)), repeats),
-                (work.discarded(_joined(work.clip, copies, stock)), max(1, repeats - 1)),
+                (work.chain(f"{source} ! {ours} name=from"), repeats),
+                (work.discarded(f"{source} ! {ours} name=from"), repeats),
+                (work.discarded(f"{source} ! {stock} name=from"), max(1, repeats - 1)),
             ],
             "--no-preroll",
         )
@@ -83,11 +85,11 @@ def _measure_full_hd(work: Workload, results: Results, repeats: int, ours: str) 
         decoder = f"{ours} max-memory={megabytes << 20}"
         cases[f"every 60, max-memory of {megabytes} MiB"] = (usual, decoder, 1)
 
-    baseline = work.discarded(_joined(usual, BASELINE_COPIES, str(work.decoder)))
+    baseline = work.discarded(_in_a_row(usual, BASELINE_COPIES, str(work.decoder)))
     alone, *all_runs = time_chains(
         [(baseline, max(1, repeats - 1))]
         + [
-            (work.discarded(_joined(clip, LONG_COPIES, decoder)), turns)
+            (work.discarded(_in_a_row(clip, LONG_COPIES, decoder)), turns)
             for clip, decoder, turns in cases.values()
         ],
         "--no-preroll",

@@ -117,7 +117,7 @@ class Workload:
         return self._encoded(f"{label(size)}-{frames}-{key_interval}.mp4", source, options)
 
     def joined(self, clip: Path, copies: int) -> Path:
-        path = clip.with_stem(f"{clip.stem}-times-{copies}")
+        path = self.folder / f"{clip.stem}-times-{copies}.mp4"
         sources = f" {self.parsed(clip)} ! all." * copies
         return self._made(
             path, f'concat name=all ! video/x-h264 ! mp4mux ! filesink location="{path}"{sources}'

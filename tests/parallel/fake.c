@@ -124,7 +124,10 @@ static GstFlowReturn handle_frame(GstVideoDecoder *decoder, GstVideoCodecFrame *
     }
     if (((Fake *)decoder)->has_no_room) {
         g_usleep(fakes.microseconds / 2);
-        return gst_video_decoder_drop_frame(decoder, frame);
+        GstFlowReturn flow = GST_FLOW_OK;
+        GST_VIDEO_DECODER_ERROR(decoder, 1, STREAM, DECODE, ("There is no room."), (NULL), flow);
+        gst_video_decoder_release_frame(decoder, frame);
+        return flow;
     }
     count_at_once(1);
     g_usleep(fakes.microseconds);

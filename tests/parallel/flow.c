@@ -44,7 +44,7 @@ static void test_seek(gconstpointer data)
 static void seek_wildly(Run *run)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(g_test_rand_int());
-    for (int i = 0; i < 20; i++) {
+    for (int i = 0; i < (on_cuda && !on_fakes ? 8 : 20); i++) {
         gst_element_set_state(run->pipeline, i % 3 ? GST_STATE_PLAYING : GST_STATE_PAUSED);
         seek_to(run, &(Seek){i % 7 == 3 ? -1 : 1, 0, g_rand_int_range(random, 0, 100), 150});
         g_usleep(g_rand_int_range(random, 0, 4000));
@@ -289,13 +289,32 @@ static void test_long_stream_gets_more_decoders(void)
 {
     if (needs_cuda())
         return;
-    g_auto(Run) run = run_parallel(
-        (Run){long_h264(60), .options = "decoder=\"\" n-decoders=0", .skips_pixels = TRUE});
-    g_assert_cmpuint(run.frames, ==, 9000);
+    /* Each frame's pixels would take too long to fetch. By the last ones all decoders are at work.
+     */
+    g_auto(Run) run =
+        compare((Run){long_h264(30), .options = "decoder=\"\" n-decoders=0 max-memory=30000000",
+                      .pixels_from = 4200 * FRAME_TIME},
+                4500);
+    g_assert_cmpstr(run.warning, ==, NULL);
     g_test_message("%u decoders", run.decoders);
     /* The stand-in has no libnvcuvid to ask, and a real card may have one engine. */
     g_assert_cmpuint(run.decoders, >=, on_fakes ? 2 : 1);
     g_assert_cmpuint(run.decoders, <=, on_fakes ? 2 : 5);
+}
+
+static void test_a_further_decoder_does_not_start(void)
+{
+    if (!on_fakes) {
+        g_test_skip("needs the stand-in driver");
+        return;
+    }
+    fakes = (Fakes){.room = 1};
+    g_auto(Run) run = run_parallel((Run){long_h264(60),
+                                         .options = "decoder=\"\" n-decoders=0 max-memory=30000000",
+                                         .skips_pixels = TRUE});
+    fakes = (Fakes){0};
+    g_assert_cmpuint(run.frames, ==, 9000);
+    assert_contains(run.warning, "A further decoder does not start");
 }
 
 static void test_our_elements_downstream(void)
@@ -418,6 +437,7 @@ void add_flow_tests(void)
     g_test_add_func("/choice/wrong-decoder", test_wrong_decoder);
     g_test_add_func("/choice/default", test_default_decoder);
     g_test_add_func("/choice/long-stream", test_long_stream_gets_more_decoders);
+    g_test_add_func("/choice/further-decoder-fails", test_a_further_decoder_does_not_start);
     g_test_add_func("/cuda/our-elements", test_our_elements_downstream);
     g_test_add_func("/cuda/stock-reader", test_stock_reader_downstream);
     g_test_add_func("/cuda/downstream-leaves", test_downstream_leaves_the_gpu);

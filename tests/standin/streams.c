@@ -138,6 +138,11 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
     return standin_unlock(CUDA_SUCCESS);
 }
 
+CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
+{
+    return cuStreamCreate(phStream, flags);
+}
+
 CUresult cuStreamDestroy(CUstream hStream)
 {
     standin_lock();
