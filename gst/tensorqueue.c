@@ -14,7 +14,8 @@ struct _GstCmTensorQueue {
     GQueue ready;
     guint64 ready_frames;
     guint limit;
-    gboolean unlocked; /* render() has to let go of the preroll lock */
+    /* With either, render() has to let go of the preroll lock. */
+    gboolean unlocked, starting;
 
     /* What a pull returns when nothing is ready. While the stream flows, that is a timeout. */
     CudaMotionPull status;
@@ -136,7 +137,7 @@ static GstFlowReturn wait_for_room(GstCmTensorQueue *self)
     GstFlowReturn flow = GST_FLOW_OK;
     g_mutex_lock(&self->lock);
     while (flow == GST_FLOW_OK && self->ready_frames >= MAX(self->limit, 1)) {
-        if (self->unlocked) {
+        if (self->unlocked || self->starting) {
             g_mutex_unlock(&self->lock);
             flow = gst_base_sink_wait_preroll(GST_BASE_SINK(self));
             g_mutex_lock(&self->lock);
@@ -161,13 +162,18 @@ static GstFlowReturn render(GstBaseSink *sink, GstBuffer *frame)
     return self->limit == 0 ? wait_for_room(self) : GST_FLOW_OK;
 }
 
+static void tell_render(GstCmTensorQueue *self, gboolean *flag, gboolean value)
+{
+    g_mutex_lock(&self->lock);
+    *flag = value;
+    g_cond_signal(&self->room);
+    g_mutex_unlock(&self->lock);
+}
+
 static gboolean set_unlocked(GstBaseSink *sink, gboolean unlocked)
 {
     GstCmTensorQueue *self = GST_CM_TENSOR_QUEUE(sink);
-    g_mutex_lock(&self->lock);
-    self->unlocked = unlocked;
-    g_cond_signal(&self->room);
-    g_mutex_unlock(&self->lock);
+    tell_render(self, &self->unlocked, unlocked);
     return TRUE;
 }
 
@@ -224,9 +230,27 @@ static gboolean propose_allocation(GstBaseSink *sink, GstQuery *query)
     return TRUE;
 }
 
+/* The base class takes the preroll lock for this change, and calls no unlock() first. Yet render()
+ * can be waiting for room: a frame may have completed the change early, or a short pause may have
+ * gone unnoticed. The thread that would make room is often this one. */
+static GstStateChangeReturn start_playing(GstCmTensorQueue *self)
+{
+    tell_render(self, &self->starting, TRUE);
+    const GstStateChangeReturn result =
+        GST_ELEMENT_CLASS(gst_cm_tensor_queue_parent_class)
+            ->change_state(GST_ELEMENT(self), GST_STATE_CHANGE_PAUSED_TO_PLAYING);
+    GST_BASE_SINK_PREROLL_LOCK(self);
+    tell_render(self, &self->starting, FALSE);
+    GST_BASE_SINK_PREROLL_SIGNAL(self);
+    GST_BASE_SINK_PREROLL_UNLOCK(self);
+    return result;
+}
+
 static GstStateChangeReturn change_state(GstElement *element, GstStateChange transition)
 {
     GstCmTensorQueue *self = GST_CM_TENSOR_QUEUE(element);
+    if (transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING)
+        return start_playing(self);
     if (transition == GST_STATE_CHANGE_READY_TO_PAUSED)
         change_status(self, CUDAMOTION_PULL_STOPPED, CUDAMOTION_PULL_TIMEOUT);
     else if (transition == GST_STATE_CHANGE_PAUSED_TO_READY)

@@ -358,6 +358,44 @@ static void test_slow_consumer(void)
     }
 }
 
+/* A frame can complete the change to PLAYING, and the sink fill up, before the thread that asked
+ * for the change has made its own step. That step is made late here. */
+static void test_play_while_full(void)
+{
+    g_auto(Player) player = player_new(SOURCE(""), "sequence-length=10 async=false");
+    reach(player.pipeline, GST_STATE_PLAYING);
+    await_frames(&player, 11);
+    g_autoptr(GstIterator) sinks = gst_bin_iterate_sinks(GST_BIN(player.sink));
+    g_auto(GValue) end = G_VALUE_INIT;
+    g_assert_cmpint(gst_iterator_next(sinks, &end), ==, GST_ITERATOR_OK);
+    for (int round = 0; round < 5; round++) {
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+        g_assert_true(gst_element_change_state(g_value_get_object(&end),
+                                               GST_STATE_CHANGE_PAUSED_TO_PLAYING));
+    }
+    g_assert_cmpuint(stat_of(player.sink, "frames"), ==, 11);
+    for (gsize i = 0; i < 3; i++)
+        assert_next(player.sink, 10 * i, 10);
+}
+
+/* A pause that comes before a full sink has woken from the last one goes unnoticed by it. */
+static void test_quick_pauses_while_full(void)
+{
+    for (int async = 0; async <= 1; async++) {
+        g_auto(Player) player = player_new(SOURCE(""), "sequence-length=10");
+        g_object_set(player.sink, "async", async, NULL);
+        reach(player.pipeline, GST_STATE_PLAYING);
+        await_frames(&player, 11);
+        for (int round = 0; round < 200; round++) {
+            reach(player.pipeline, GST_STATE_PAUSED);
+            g_usleep(round % 2 * 200UL);
+            reach(player.pipeline, GST_STATE_PLAYING);
+        }
+        for (gsize i = 0; i < 3; i++)
+            assert_next(player.sink, 10 * i, 10);
+    }
+}
+
 static void test_segment_seek(void)
 {
     g_auto(Player) player = player_new(SOURCE(""), "sequence-length=8");
@@ -453,6 +491,8 @@ void add_tensor_sink_tests(void)
         {"/tensors/preroll-position-and-end", test_preroll_position_and_end},
         {"/tensors/live-source", test_live_source},
         {"/tensors/slow-consumer", test_slow_consumer},
+        {"/tensors/play-while-full", test_play_while_full},
+        {"/tensors/quick-pauses-while-full", test_quick_pauses_while_full},
         {"/tensors/segment-seek", test_segment_seek},
         {"/tensors/outlive-the-pipeline", test_tensors_outlive_the_pipeline},
         {"/tensors/memory-is-bounded", test_memory_is_bounded},
