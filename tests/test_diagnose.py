@@ -120,6 +120,32 @@ def test_each_chain_has_its_verdict():
     assert "Limit: the sink." in output
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("ending", "limit"),
+    [
+        ("identity sleep-time=50000 ! {sink}", "the source"),
+        ("cudamog2 backend=cpu ! {sink} sequence-length=3 sync=true", "nothing"),
+    ],
+    ids=["source", "synchronized"],
+)
+def test_the_tensor_sink_is_emptied_and_sampled(ending, limit):
+    sink = "cudatensorsink name=tensors backend=cpu"
+    output = diagnose(f"{SMALL} ! {ending.format(sink=sink)}").stdout
+    assert "\ntensors " in output
+    assert f"Limit: {limit}." in output
+
+
+@pytest.mark.alone
+def test_the_parallel_decoder_counts_as_a_decoder():
+    support.need_elements("h265parse", "avdec_h265")
+    output = diagnose(
+        f"filesrc location={support.ROOT}/tests/data/closed.h265 ! h265parse ! cudaparalleldec "
+        "decoder=avdec_h265 ! identity sleep-time=50000 ! cudamog2 backend=cpu ! fakesink"
+    ).stdout
+    assert "Limit: the decoder." in output
+
+
 def test_a_pipeline_without_the_plugin_runs_to_its_end():
     result = support.run(*COMMAND, "videotestsrc num-buffers=3 ! fakesink", env=ENV)
     assert "Limit: unknown." in result.stdout

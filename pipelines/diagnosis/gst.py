@@ -43,6 +43,16 @@ class _Message(ctypes.Structure):
     )
 
 
+class _Tensor(ctypes.Structure):
+    """The start of a CudaMotionTensor, which is a DLManagedTensor."""
+
+    _fields_ = (
+        ("dl_tensor", c_uint64 * 6),
+        ("manager_ctx", c_void_p),
+        ("deleter", ctypes.CFUNCTYPE(None, c_void_p)),
+    )
+
+
 @cache
 def _library() -> ctypes.CDLL:
     """The library of the gst-launch-1.0 on the path, which may not be the system's."""
@@ -86,6 +96,24 @@ def _objects(iterator: int) -> Iterator[int]:
             return
 
 
+@ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
+def _drop_tensor(sink: int, _: int | None) -> None:
+    tensor, result = POINTER(_Tensor)(), c_int()
+    arguments = (b"pull-tensor", c_uint64(0), byref(tensor), byref(result))
+    _call("g_signal_emit_by_name", None, sink, *arguments)
+    if tensor:
+        tensor.contents.deleter(tensor)
+
+
+def _is_tensor_sink(instance: int) -> bool:
+    return _is_a(instance, "GstCudaTensorSink")
+
+
+def _is_in_tensor_sink(instance: int) -> bool:
+    parent = _call("gst_object_get_parent", c_void_p, instance)
+    return bool(parent) and _is_tensor_sink(parent)
+
+
 class Element:
     def __init__(self, pointer: int) -> None:
         self.pointer = pointer
@@ -122,6 +150,12 @@ class Element:
             key: float(value) for key, value in re.findall(r"([\w-]+)=\(\w+\)([\d.e+-]+)", text)
         }
 
+    def drop_tensors(self) -> None:
+        """Stands in for the application of a cudatensorsink, which stalls without one."""
+        if _is_tensor_sink(self.pointer):
+            arguments = (b"new-tensor", _drop_tensor, None, None, c_int(0))
+            _call("g_signal_connect_data", ctypes.c_ulong, self.pointer, *arguments)
+
     def is_live_source(self) -> bool:
         if not _is_a(self.pointer, "GstBaseSrc"):
             return False
@@ -129,7 +163,8 @@ class Element:
         return bool(is_live(c_void_p(self.pointer)))
 
     def is_synchronized_sink(self) -> bool:
-        return _is_a(self.pointer, "GstBaseSink") and bool(self.get("sync"))
+        is_sink = _is_a(self.pointer, "GstBaseSink") or _is_tensor_sink(self.pointer)
+        return is_sink and bool(self.get("sync"))
 
     def input_frame_rate(self) -> float:
         """What the caps promise, or 0."""
@@ -143,7 +178,7 @@ class Element:
         """The elements that this one's output goes to, through the pads of any bins."""
         for pad in _objects(_call("gst_element_iterate_src_pads", c_void_p, self.pointer)):
             peer = _call("gst_pad_get_peer", c_void_p, pad)
-            while peer and _is_a(peer, "GstProxyPad"):
+            while peer and _is_a(peer, "GstProxyPad") and not _is_in_tensor_sink(peer):
                 other_side = _call("gst_proxy_pad_get_internal", c_void_p, peer)
                 peer = other_side and _call("gst_pad_get_peer", c_void_p, other_side)
             if peer and (parent := _call("gst_pad_get_parent_element", c_void_p, peer)):
@@ -167,8 +202,14 @@ class Pipeline:
         self._bus = _call("gst_element_get_bus", c_void_p, top)
 
     def element_pointers(self) -> list[int]:
+        """Bins stand aside for their children, but for cudatensorsink, which acts as one."""
         everything = _objects(_call("gst_bin_iterate_recurse", c_void_p, self._pointer))
-        return [pointer for pointer in everything if not _is_a(pointer, "GstBin")]
+        return [
+            pointer
+            for pointer in everything
+            if _is_tensor_sink(pointer)
+            or not (_is_a(pointer, "GstBin") or _is_in_tensor_sink(pointer))
+        ]
 
     def play(self) -> None:
         if not _call("gst_element_set_state", c_int, self._pointer, c_int(STATE_PLAYING)):

@@ -74,7 +74,9 @@ class Watcher:
         for pointer in self._pipeline.element_pointers():
             if pointer not in self._elements:
                 element = self._elements[pointer] = Element(pointer)
-                if element.plugin == PLUGIN:
+                element.drop_tensors()
+                # cudaparalleldec times no waits, and is judged as any other decoder.
+                if element.plugin == PLUGIN and "Decoder" not in element.klass:
                     self._histories[pointer] = History(element)
         for history in self._histories.values():
             history.sample()
