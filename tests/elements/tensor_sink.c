@@ -370,8 +370,8 @@ static void test_play_while_full(void)
     g_assert_cmpint(gst_iterator_next(sinks, &end), ==, GST_ITERATOR_OK);
     for (int round = 0; round < 5; round++) {
         g_usleep(G_TIME_SPAN_MILLISECOND);
-        g_assert_true(gst_element_change_state(g_value_get_object(&end),
-                                               GST_STATE_CHANGE_PAUSED_TO_PLAYING));
+        g_assert_true(
+            gst_element_change_state(g_value_get_object(&end), GST_STATE_CHANGE_PAUSED_TO_PLAYING));
     }
     g_assert_cmpuint(stat_of(player.sink, "frames"), ==, 11);
     for (gsize i = 0; i < 3; i++)
