@@ -22,6 +22,8 @@ class _Pass:
     """One reading from start to end. It is its own iterator, and closes when it is dropped."""
 
     _handle: int | None = None
+    _closed_handle: int | None = None  # not yet freed
+    _users = 0
 
     def __init__(self, source: str, is_description: bool, device: int) -> None:
         self._library, self._source = _native.library(), source
@@ -45,9 +47,19 @@ class _Pass:
         if self._process != os.getpid():
             raise RuntimeError(_native.FORKED)
         with self._lock:
-            if self._handle is None:
-                raise ValueError(f"The reader of {self._source} is closed")
-            yield self._handle
+            try:
+                self._users += 1
+                if (handle := self._handle) is None:
+                    raise ValueError(f"The reader of {self._source} is closed")
+                yield handle
+            finally:
+                self._users -= 1
+                self._free_if_closed()
+
+    def _free_if_closed(self) -> None:
+        # A signal handler can close the pass on the thread that is using it, and gets the lock.
+        if not self._users and (handle := self.__dict__.pop("_closed_handle", None)):
+            self._library.reader_close(handle)
 
     def _wait(self, function: Callable[..., int], *arguments: Any) -> None:
         result: int = Result.WAITING
@@ -83,7 +95,8 @@ class _Pass:
         handle = self.__dict__.pop("_handle", None)
         if handle is not None and self._process == os.getpid():
             with self._lock:
-                self._library.reader_close(handle)
+                self._closed_handle = handle
+                self._free_if_closed()
 
     def __del__(self) -> None:
         self.close()
