@@ -1,6 +1,5 @@
 """Checks a reader's arguments, and puts them in the words of the elements."""
 
-import math
 import numbers
 import operator
 import re
@@ -16,6 +15,7 @@ MAX_SIDE = 16384
 MAX_INT = 2**31 - 1
 MAX_LENGTH = 2**24
 MAX_SECONDS = 1e9
+MAX_FLOAT = 3.4e38
 
 
 def whole(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
@@ -50,6 +50,10 @@ def sides(size: Any) -> list[int]:
 
 def span(start: float, end: float | None) -> tuple[int, int]:
     """In nanoseconds."""
+    for name, value in (("start", start), ("end", 0 if end is None else end)):
+        if not hasattr(value, "__float__"):
+            raise TypeError(f"{name} has to be a number of seconds, not {value!r}")
+    start, end = float(start), None if end is None else float(end)
     if not 0 <= start < MAX_SECONDS:
         raise ValueError(f"start has to be 0 or more seconds, not {start!r}")
     if end is not None and not end > start:
@@ -71,8 +75,9 @@ def _channels(name: str, value: Any) -> list[float]:
     single = isinstance(value, numbers.Real)
     items = _several(name, [value] if single else value, "one number or three", 1, 3)
     values = [float(item) for item in items]
-    if not all(math.isfinite(item) and (name != "std" or item > 0) for item in values):
-        raise ValueError(f"{name} has to be finite{' and above 0' * (name == 'std')}: {value!r}")
+    if not all(abs(item) <= MAX_FLOAT and (name != "std" or item > 0) for item in values):
+        rule = "fit a float32" + " and be above 0" * (name == "std")
+        raise ValueError(f"{name} has to {rule}: {value!r}")
     return values
 
 
