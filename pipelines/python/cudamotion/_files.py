@@ -17,6 +17,7 @@ _EBML, _SEGMENT, _CLUSTER = 0x1A45DFA3, 0x18538067, 0x1F43B675
 # The size of a transport stream's packets, and the place of the sync byte in them.
 _TS_PACKETS = ((188, 0), (192, 4), (204, 0))
 _TS_SYNC = 0x47
+_ASF = bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")
 _HEAD_BYTES = 1024
 
 
@@ -43,24 +44,28 @@ def _ebml_width(first: int) -> int:
     return 9 - first.bit_length()
 
 
+def _ebml_element(file: BinaryIO, at: int) -> tuple[int, int, int | None] | None:
+    """The kind of the element at `at`, the start of its contents, and their length if stated."""
+    header = _read(file, at, 12)
+    split = _ebml_width(header[0])
+    width = _ebml_width(header[split]) if split < len(header) else 1
+    if split > 4 or width > 8:
+        return None
+    unknown = 2 ** (7 * width) - 1
+    length = int.from_bytes(header[split : split + width], "big") & unknown
+    kind = int.from_bytes(header[:split], "big")
+    return kind, at + split + width, None if length == unknown else length
+
+
 def _matroska_size(file: BinaryIO, size: int) -> int:
     at = 0
-    while header := _read(file, at, 12):
-        split = _ebml_width(header[0])
-        if split > 4:
-            return size
-        width = _ebml_width(header[split]) if split < len(header) else 1
-        at += split + width
-        if width > 8 or at > size:
-            return max(at, size)
-        kind, unknown = int.from_bytes(header[:split], "big"), 2 ** (7 * width) - 1
-        length = int.from_bytes(header[split : split + width], "big") & unknown
-        # A live recording states no size for these, so their contents are followed instead.
-        if length == unknown and kind in (_SEGMENT, _CLUSTER):
-            continue
-        at += length
-        if kind == _SEGMENT or at > size:
-            break
+    while at < size and (element := _ebml_element(file, at)):
+        kind, at, length = element
+        # A live recording states no size for its segment and clusters, so they are entered.
+        if length is not None:
+            at += length
+            if kind == _SEGMENT:
+                break
     return at
 
 
@@ -83,11 +88,27 @@ def _flv_size(file: BinaryIO, size: int) -> int:
     return size if int.from_bytes(header[1:], "big") + 11 == length else size + 1
 
 
+def _asf_size(file: BinaryIO, size: int) -> int:
+    # The data follow the header, and in a live recording state no size.
+    header = int.from_bytes(_read(file, 16, 8), "little")
+    if header + 24 > size:
+        return header + 24
+    return header + int.from_bytes(_read(file, header + 16, 8), "little")
+
+
 def _ivf_size(file: BinaryIO, size: int) -> int:
     at = 32
     while at < size:
         at += 12 + int.from_bytes(_read(file, at, 4), "little")
     return at
+
+
+def _ts_packet_size(head: bytes) -> int:
+    """0 if this is no transport stream."""
+    for packet, sync in _TS_PACKETS:
+        if len(head) == _HEAD_BYTES and set(head[sync::packet]) == {_TS_SYNC}:
+            return packet
+    return 0
 
 
 def _least_size(file: BinaryIO, size: int) -> int:
@@ -103,10 +124,33 @@ def _least_size(file: BinaryIO, size: int) -> int:
         return _flv_size(file, size)
     if head[:4] == b"DKIF":
         return _ivf_size(file, size)
-    for packet, sync in _TS_PACKETS:
-        if len(head) == _HEAD_BYTES and set(head[sync::packet]) == {_TS_SYNC}:
-            return size + -size % packet
+    if head.startswith(_ASF):
+        return _asf_size(file, size)
+    if packet := _ts_packet_size(head):
+        return size + -size % packet
     return size
+
+
+def _matroska_breaks_off(file: BinaryIO, size: int) -> bool:
+    """Whether the elements stop before the end of the segment."""
+    at, end = 0, size
+    while at < end and (element := _ebml_element(file, at)):
+        kind, at, length = element
+        if length is not None and kind == _SEGMENT:
+            end = min(at + length, size)
+        elif length is not None and kind != _CLUSTER:
+            at += length
+    return at < end
+
+
+def _is_unfinished(file: BinaryIO, size: int) -> bool:
+    """A download can be given its size first. These formats' demuxers pass over its zeros."""
+    if any(_read(file, max(size - _HEAD_BYTES, 0), _HEAD_BYTES)):
+        return False
+    head = _read(file, 0, _HEAD_BYTES)
+    if int.from_bytes(head[:4], "big") == _EBML:
+        return _matroska_breaks_off(file, size)
+    return _ts_packet_size(head) > 0
 
 
 def error_for(name: str, cause: str) -> VideoError:
@@ -122,10 +166,13 @@ def check(path: str) -> None:
     if status.st_size == 0:
         raise error_for(path, "It is empty.")
     with open(path, "rb", buffering=0) as file:
-        least = _least_size(file, status.st_size)
-    if least > status.st_size:
-        raise error_for(
-            path,
-            f"It is cut off: it has {status.st_size:,} bytes of at least {least:,}. Copy it again, "
-            "or read what is left with a pipeline description.",
-        )
+        if (least := _least_size(file, status.st_size)) > status.st_size:
+            sign = f"it has {status.st_size:,} bytes of at least {least:,}"
+        elif _is_unfinished(file, status.st_size):
+            sign = "its end is filled with zeros"
+        else:
+            return
+    raise error_for(
+        path,
+        f"It is cut off: {sign}. Copy it again, or read what is left with a pipeline description.",
+    )
