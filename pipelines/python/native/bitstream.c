@@ -16,6 +16,16 @@ gboolean has_nal_units(const GstCaps *caps)
     return is_named(caps, "video/x-h264") || is_named(caps, "video/x-h265");
 }
 
+static int type_of_unit(gboolean h264, guint8 first_byte)
+{
+    return h264 ? first_byte & 31 : first_byte >> 1 & 63;
+}
+
+static gboolean is_slice(gboolean h264, int type)
+{
+    return h264 ? type >= 1 && type <= 5 : type < 32;
+}
+
 gboolean is_idr(GstSample *packet)
 {
     const GstCaps *caps = gst_sample_get_caps(packet);
@@ -30,15 +40,43 @@ gboolean is_idr(GstSample *packet)
     for (gsize i = 3; i < map.size; i++) {
         if (map.data[i - 1] != 1 || map.data[i - 2] != 0 || map.data[i - 3] != 0)
             continue;
-        const int type = h264 ? map.data[i] & 31 : map.data[i] >> 1 & 63;
-        const gboolean slice = h264 ? type >= 1 && type <= 5 : type < 32;
-        if (slice) {
+        const int type = type_of_unit(h264, map.data[i]);
+        if (is_slice(h264, type)) {
             idr = h264 ? type == 5 : type == 19 || type == 20;
             break;
         }
     }
     gst_buffer_unmap(buffer, &map);
     return idr;
+}
+
+gboolean lacks_its_picture(const GstCaps *caps, GstBuffer *packet)
+{
+    const GstStructure *structure = gst_caps_get_structure(caps, 0);
+    const char *format = gst_structure_get_string(structure, "stream-format");
+    const GValue *record = gst_structure_get_value(structure, "codec_data");
+    if (!has_nal_units(caps) || !format || g_str_equal(format, "byte-stream") || !record ||
+        !GST_VALUE_HOLDS_BUFFER(record))
+        return FALSE;
+
+    /* The configuration record says how many bytes a unit's length takes. */
+    const gboolean h264 = is_named(caps, "video/x-h264");
+    guint8 bytes[5];
+    if (!gst_buffer_extract(gst_value_get_buffer(record), h264 ? 4 : 21, bytes, 1))
+        return FALSE;
+    const gsize width = (bytes[0] & 3U) + 1, size = gst_buffer_get_size(packet);
+    for (gsize at = 0; at + width < size;) {
+        gst_buffer_extract(packet, at, bytes, width + 1);
+        gsize length = 0;
+        for (gsize i = 0; i < width; i++)
+            length = length << 8 | bytes[i];
+        at += width + length;
+        if (length == 0 || at > size)
+            return TRUE;
+        if (is_slice(h264, type_of_unit(h264, bytes[width])))
+            break;
+    }
+    return FALSE;
 }
 
 gboolean may_open_a_group(GstSample *key_frame)

@@ -22,6 +22,9 @@ gboolean has_nal_units(const GstCaps *caps);
  * frames include other intra pictures too. */
 gboolean is_idr(GstSample *packet);
 
+/* Whether a container's packet of H.264 or H.265 breaks off before its first slice. */
+gboolean lacks_its_picture(const GstCaps *caps, GstBuffer *packet);
+
 /* Whether frames may follow this key frame that are shown before it, and refer to earlier ones. */
 gboolean may_open_a_group(GstSample *key_frame);
 

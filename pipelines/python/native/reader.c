@@ -302,7 +302,7 @@ static void read_file(Reader *self)
         if (decoder) {
             decode(self, decoder, &way, &error);
             if (note_errors(self, g_steal_pointer(&error)) || self->closed ||
-                await(self, SETTLED, 0))
+                self->source->damaged || await(self, SETTLED, 0))
                 return;
         }
         if (decoder && way.shortcut) {

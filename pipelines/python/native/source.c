@@ -15,6 +15,7 @@
 #define POLL (20 * GST_MSECOND)
 #define PATIENCE_SECONDS 30
 #define MAX_BYTES_AHEAD (64 << 20)
+#define FOLLOWS_LOSS GST_VIDEO_BUFFER_FLAG_LAST
 
 /* Demuxers look key frames up by their decoding time, which can lie this far before they show. */
 #define SEEK_MARGIN GST_SECOND
@@ -130,6 +131,33 @@ static GstPadProbeReturn on_other_event(GstPad *pad, GstPadProbeInfo *info, gpoi
     return GST_PAD_PROBE_OK;
 }
 
+/* The parser would drop such a packet in silence, and a decoder need not miss it. */
+static GstPadProbeReturn on_demuxed(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Source *self = data;
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
+    if (!caps || !lacks_its_picture(caps, GST_PAD_PROBE_INFO_BUFFER(info)))
+        return GST_PAD_PROBE_OK;
+    self->lost = true;
+    return GST_PAD_PROBE_DROP;
+}
+
+/* The packets up to the next key frame carry the news, so a loss that is skipped is no error. */
+static GstPadProbeReturn mark_loss(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Source *self = data;
+    if (!(GST_PAD_PROBE_INFO_TYPE(info) & GST_PAD_PROBE_TYPE_BUFFER)) {
+        if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_FLUSH_STOP)
+            self->lost = false;
+    } else if (self->lost) {
+        GstBuffer *packet = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
+        GST_PAD_PROBE_INFO_DATA(info) = packet;
+        GST_BUFFER_FLAG_SET(packet, FOLLOWS_LOSS);
+        self->lost = GST_BUFFER_FLAG_IS_SET(packet, GST_BUFFER_FLAG_DELTA_UNIT);
+    }
+    return GST_PAD_PROBE_OK;
+}
+
 static void on_pad_added(GstElement *demuxer, GstPad *pad, Source *self)
 {
     g_autoptr(GstCaps) current = gst_pad_get_current_caps(pad);
@@ -146,6 +174,7 @@ static void on_pad_added(GstElement *demuxer, GstPad *pad, Source *self)
                             : add_parser(self, caps, GST_RANK_MARGINAL);
     g_autoptr(GstPad) next = gst_element_get_static_pad(taker, "sink");
     gst_pad_link_full(pad, next, GST_PAD_LINK_CHECK_NOTHING);
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, on_demuxed, self, NULL);
     self->linked = true;
 }
 
@@ -202,6 +231,17 @@ static gboolean build(Source *self, const char *path, GError **error)
     gst_base_sink_set_drop_out_of_segment(GST_BASE_SINK(self->sink), FALSE);
     g_autoptr(GstPad) pad = gst_element_get_static_pad(self->sink, "sink");
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self, NULL);
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_FLUSH, mark_loss,
+                      self, NULL);
+    /* When it pulls, this demuxer can miss the start of a file. A queue makes it take pushes. */
+    if (g_str_equal(GST_OBJECT_NAME(gst_element_get_factory(first)), "mpegpsdemux")) {
+        self->pushed = TRUE;
+        GstElement *queue = add_element(self->pipeline, "queue", error);
+        if (!queue)
+            return FALSE;
+        gst_element_link_pads_full(queue, "src", first, "sink", GST_PAD_LINK_CHECK_NOTHING);
+        first = queue;
+    }
     gst_element_link_pads_full(file, "src", first, "sink", GST_PAD_LINK_CHECK_NOTHING);
     return TRUE;
 }
@@ -254,7 +294,7 @@ static gboolean describe(Source *self, GError **error)
     if (self->origin > 0)
         self->overhang = MAX(self->origin - (gint64)gst_sample_get_segment(first)->time, 0);
     self->open_start = may_open_a_group(first);
-    if (!gst_element_query_duration(self->sink, GST_FORMAT_TIME, &self->duration) ||
+    if (self->pushed || !gst_element_query_duration(self->sink, GST_FORMAT_TIME, &self->duration) ||
         self->duration < 0)
         self->duration = 0;
     return TRUE;
@@ -317,6 +357,8 @@ gboolean source_skip_to(Source *self, gint64 start, GError **error)
         g_queue_push_tail(&self->ahead, packet);
         bytes += gst_buffer_get_size(gst_sample_get_buffer(packet));
     }
+    GstSample *first = g_queue_peek_head(&self->ahead);
+    self->skipped = first && time_of(first) <= start;
     if (problem)
         g_propagate_error(error, problem);
     return !problem;
@@ -324,7 +366,21 @@ gboolean source_skip_to(Source *self, gint64 start, GError **error)
 
 GstSample *source_next(Source *self, GError **error)
 {
-    return g_queue_is_empty(&self->ahead) ? pull(self, error) : g_queue_pop_head(&self->ahead);
+    GError *problem = NULL;
+    g_autoptr(GstSample) packet =
+        g_queue_is_empty(&self->ahead) ? pull(self, &problem) : g_queue_pop_head(&self->ahead);
+    const gboolean lost =
+        packet ? GST_BUFFER_FLAG_IS_SET(gst_sample_get_buffer(packet), FOLLOWS_LOSS) : self->lost;
+    self->damaged = lost && !self->skipped;
+    self->skipped = FALSE;
+    if (problem)
+        g_propagate_error(error, problem);
+    else if (self->damaged)
+        fail(error, "It is damaged: a frame holds no picture. Copy it again, or read what is left "
+                    "with a pipeline description.");
+    else
+        return g_steal_pointer(&packet);
+    return NULL;
 }
 
 void source_close(Source *self)

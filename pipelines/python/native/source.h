@@ -21,12 +21,17 @@ typedef struct {
     GstVideoOrientationMethod orientation;
     gint64 duration; /* or 0 */
 
+    gboolean damaged; /* source_next() has met a loss, which no other decoder would make good */
+
     /* Private. */
     GstElement *pipeline, *sink;
     GQueue ahead; /* packets that were pulled and not yet handed out */
     const atomic_bool *cancelled;
     gboolean for_gpu, indexed;
+    gboolean pushed;  /* the demuxer cannot look at the end, and only guesses the duration */
+    gboolean skipped; /* nothing before the next packet is wanted */
     atomic_bool linked;
+    atomic_bool lost; /* a packet, since the last key frame that reached the sink */
 } Source;
 
 /* `for_gpu` cuts the packets as NVDEC wants them. Waits end with an error once `cancelled` is set.
