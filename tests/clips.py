@@ -63,6 +63,16 @@ def with_edit(source, target, first, count):
     return Path(target)
 
 
+def with_wiped_frame(source, target, index):
+    """Copies an MP4 file of one track, with zeros in place of a frame."""
+    data = bytearray(Path(source).read_bytes())
+    sizes = struct.unpack_from(f">{index + 1}I", data, data.rindex(b"stsz") + 16)
+    at = struct.unpack_from(">I", data, data.rindex(b"stco") + 12)[0] + sum(sizes[:-1])
+    data[at : at + sizes[-1]] = bytes(sizes[-1])
+    Path(target).write_bytes(data)
+    return Path(target)
+
+
 def with_matrix(source, target, a, b, c, d):
     """Copies an MP4 file with a display matrix, which shows (x, y) at (ax + cy, bx + dy)."""
     data = bytearray(Path(source).read_bytes())

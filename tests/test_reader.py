@@ -101,6 +101,14 @@ def test_layout_order_and_normalising(raw_clip, backend):
     assert np.array_equal(read(raw_clip, backend, mean=0.5, std=2), (unit - 0.5) / 2)
 
 
+def test_ten_bits_become_eight_even_for_floats(backend):
+    description = "videotestsrc num-buffers=1 pattern=gamut ! video/x-raw,format=I420_10LE"
+    levels = read(description, backend, size=(50, 30))
+    floats = read(description, backend, size=(50, 30), dtype="float32")
+    assert len(np.unique(levels)) > 16
+    assert np.array_equal(floats, levels.astype(np.float32) / 255)
+
+
 def test_letterbox_and_one_side(raw_clip, backend):
     picture = read(raw_clip, backend, size=(64, None))
     boxed = read(raw_clip, backend, size=(64, 64), letterbox=True, border_color=(1, 2, 3))
@@ -123,6 +131,7 @@ ENCODINGS = {
     "vp9": "vp9enc deadline=1 cpu-used=8 keyframe-max-dist=12 ! webmmux",
     "vp8": "vp8enc deadline=1 keyframe-max-dist=12 ! webmmux",
     "mpeg4": "avenc_mpeg4 bitrate=2000000 ! mp4mux",
+    "mpeg-ps": "avenc_mpeg2video bitrate=2000000 ! mpegpsmux",
     "raw": RAW,
 }
 
@@ -141,6 +150,42 @@ def test_start_end_and_every_are_exact(device, kind):
         assert part.timestamps == pytest.approx(np.arange(90)[first:last:every] / 30, abs=1e-3)
     assert numbers(read(path, device, start=64.5 / 30, end=67.5 / 30)) == [65, 66, 67]
     assert list(VideoReader(path, device=device, start=10)) == []
+    if kind == "mpeg-ps":
+        assert VideoReader(path, device=device).duration is None
+
+
+@pytest.mark.parametrize(("name", "count"), [("closed", 150), ("open", 100)])
+def test_h265(backend, name, count):
+    on_nvdec = backend == "cuda" and support.has_element("nvh265dec")
+    decoder = "nvh265dec" if on_nvdec else "avdec_h265"
+    support.need_elements("h265parse", decoder)
+    path = support.ROOT / f"tests/data/{name}.h265"
+    reader = VideoReader(path, device=backend)
+    whole = reader.read_all()
+    assert (reader.decoder, whole.shape) == (decoder, (count, 3, 144, 192))
+    assert whole.timestamps == pytest.approx(np.arange(count) / 25)
+    # A white ball moves over black.
+    frames = whole.numpy()
+    assert frames.max(axis=(1, 2, 3)).min() > 200
+    assert np.median(frames) < 8
+    assert (frames[0] != frames[30]).any()
+    assert np.array_equal(read(path, backend, start=1.2, end=2.2, every=2), frames[30:55:2])
+    if support.has_element("avdec_h265"):
+        assert np.array_equal(frames, read(path, "cpu"))
+
+
+def test_h265_in_mp4_whole_and_damaged():
+    support.need_elements("h265parse", "avdec_h265", "mp4mux")
+    bare = support.ROOT / "tests/data/cra.h265"
+    # identity makes up the timestamps that the muxer needs.
+    support.launch(
+        f"filesrc location={bare} ! h265parse ! identity datarate=1000 ! mp4mux ! "
+        "filesink location=clip",
+        "-q",
+    )
+    assert np.array_equal(read("clip", "cpu"), read(bare, "cpu"))
+    with pytest.raises(VideoError, match="Cannot read broken: It is damaged"):
+        read(clips.with_wiped_frame("clip", "broken", 0), "cpu")
 
 
 def test_an_edit_list_is_followed(clip, device):
@@ -250,10 +295,11 @@ def test_readers_on_several_threads(clip, device):
     "encoding",
     [
         f"videoconvert ! video/x-raw,format=Y444 ! {H264} ! mp4mux",
+        f"videoconvert ! video/x-raw,format=Y42B ! {H264} ! mp4mux",
         f"videoconvert ! video/x-raw,format=YUY2 ! {RAW}",
         f"videoconvert ! video/x-raw,format=GRAY8 ! {RAW}",
     ],
-    ids=["h264-444", "packed", "grey"],
+    ids=["h264-444", "h264-422", "packed", "grey"],
 )
 def test_what_nvdec_lacks_is_read_in_software(backend, encoding):
     support.need_elements(*["avdec_h264"] * ("x264" in encoding))
@@ -346,8 +392,9 @@ def test_a_file_without_video_is_refused(make, words):
         *(ENCODINGS[kind] for kind in ("mp4", "fragments", "matroska", "no-index", "ts", "avi")),
         f"{H264} ! mp4mux faststart=true",
         f"{H264} ! flvmux",
+        "avenc_wmv2 ! asfmux",
     ],
-    ids=["mp4", "fragments", "matroska", "no-index", "ts", "avi", "faststart", "flv"],
+    ids=["mp4", "fragments", "matroska", "no-index", "ts", "avi", "faststart", "flv", "asf"],
 )
 def test_a_cut_off_file_is_refused(encoding):
     data = clips.make("whole", encoding).read_bytes()
@@ -356,6 +403,53 @@ def test_a_cut_off_file_is_refused(encoding):
         Path("part").write_bytes(data[: int(len(data) * share) | 1])
         with pytest.raises(VideoError, match="Cannot read part: It is cut off"):
             VideoReader("part", device="cpu")
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [*(ENCODINGS[kind] for kind in ("matroska", "no-index", "ts")), f"{H264} ! mp4mux faststart=1"],
+    ids=["matroska", "no-index", "ts", "faststart"],
+)
+def test_a_download_that_was_given_its_size_and_not_finished(device, encoding):
+    data = clips.make("whole", encoding).read_bytes()
+    Path("part").write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    with pytest.raises(VideoError, match="Cannot read part"):
+        read("part", device)
+
+
+def test_a_whole_file_may_end_in_zeros(raw_clip):
+    Path("padded").write_bytes(raw_clip.read_bytes() + bytes(5000))
+    assert numbers(read("padded", "cpu")) == list(range(5))
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("lost", [0, 30, 79])
+def test_a_frame_that_the_parser_would_drop_is_an_error(device, parallel, lost):
+    """Every frame is a key frame, so no decoder misses the one that is wiped."""
+    whole = clips.make("whole", f"{X264} key-int-max=1 ! h264parse ! mp4mux", count=80)
+    path = clips.with_wiped_frame(whole, "broken", lost)
+    with pytest.raises(VideoError, match="Cannot read broken: It is damaged"):
+        read(path, device, parallel=parallel)
+    if lost == 30 and not parallel:
+        assert numbers(read(path, device, end=0.2)) == list(range(5))
+        for first in (31, 70):
+            assert numbers(read(path, device, start=first / 25)) == list(range(first, 80))
+
+
+def test_a_lost_first_key_frame_is_an_error(clip, device):
+    with pytest.raises(VideoError, match="Cannot read broken: It is damaged"):
+        read(clips.with_wiped_frame(clip, "broken", 0), device)
+
+
+def test_parallel_decoders_report_a_broken_frame():
+    support.need_elements("avdec_h264")
+    data = bytearray(clips.make("clip", ENCODINGS["bare"], count=100).read_bytes())
+    at = data.index(b"\0\0\1\x41", len(data) // 2) + 4
+    data[at : at + 8] = b"\x80\x01" * 4
+    Path("broken").write_bytes(data)
+    for parallel in (False, True):
+        with pytest.raises(VideoError, match="Cannot read broken"):
+            read("broken", "cpu", parallel=parallel)
 
 
 def test_frames_that_do_not_decode_are_an_error(backend):
@@ -392,6 +486,9 @@ def test_a_bad_description_is_an_error(description, words):
         {"every": 0},
         {"start": -1},
         {"start": float("nan")},
+        {"start": None},
+        {"end": "2"},
+        {"mean": 1e39},
         {"end": 0},
         {"method": "cubic"},
         {"dtype": "int8"},

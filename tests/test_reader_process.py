@@ -206,6 +206,19 @@ def test_pytorch_may_come_after_the_first_frames_and_hold_them_at_exit(cuda_torc
     assert script(h264_clip, body) == "True True"
 
 
+def test_a_profile_that_nvdec_lacks_asks_for_a_software_decoder_if_there_is_none(backend):
+    encoding = f"videoconvert ! video/x-raw,format=Y444 ! {clips.H264} ! mp4mux"
+    body = f"""
+        try:
+            VideoReader(clip, device="{backend}").read_all()
+        except cudamotion.VideoError as error:
+            print(error)
+    """
+    hidden = {"GST_PLUGIN_FEATURE_RANK": "avdec_h264:0,openh264dec:0"}
+    output = script(clips.make("clip", encoding, count=9), body, **hidden)
+    assert output.startswith("Cannot read clip: No software decoder for video/x-h264 is installed.")
+
+
 def test_exit_with_readers_at_work_and_tensors_held(clip, backend):
     body = f"""
         import numpy as np
@@ -260,6 +273,26 @@ def test_closing_ends_a_wait_on_another_thread(clip):
             print(error)
     """
     assert script(clip, body).endswith("is closed")
+
+
+def test_a_signal_handler_may_close_the_reader_that_it_interrupts(clip):
+    """The handler runs inside the wait. MALLOC_PERTURB_ spoils what is used after it is freed."""
+    body = f"""
+        import signal
+        def close(*_):
+            reader.close()
+            time.sleep(0.2)
+        reader = VideoReader("{SILENT}", device="cpu")
+        sequences = iter(reader)
+        signal.signal(signal.SIGALRM, close)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            next(sequences)
+        except ValueError as error:
+            print(error)
+    """
+    spoiled = {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    assert script(clip, body, **spoiled).endswith("is closed")
 
 
 def test_a_fork_works_before_the_first_use_and_is_refused_after_it(clip):
