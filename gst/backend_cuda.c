@@ -16,9 +16,10 @@ typedef struct {
     GstCmBackend parent;
     GstCudaContext *context;
     CUstream upload, work, download;
-    GstCudaStream *work_stream; /* owns `work`, so that output memory can name it */
-    GstCmConsumer consumer;     /* of output in CUDA memory */
-    CUevent handover;           /* recorded on one stream and at once waited for by another */
+    GstCudaStream *work_stream;    /* owns `work`, so that output memory can name it */
+    GstCudaStream *offered_stream; /* in every pool that upstream is offered */
+    GstCmConsumer consumer;        /* of output in CUDA memory */
+    CUevent handover;              /* recorded on one stream and at once waited for by another */
     size_t pool_bytes;
     GstCmGate *gate;
     bool in_gate;
@@ -98,13 +99,13 @@ static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort
         return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
 
     /* A decoder moves onto the pool's stream. On one of its own, its small kernels do not queue
-     * behind the long ones of any element. */
-    GstCudaContext *context = ((CudaBackend *)backend)->context;
-    GstCmConsumer consumer = {.stream = gst_cm_stream_new(context, error), .finishes_reads = TRUE};
-    GstBufferPool *pool =
-        consumer.stream ? gst_cm_cuda_pool_new(context, port, &consumer, error) : NULL;
-    gst_clear_cuda_stream(&consumer.stream);
-    return pool;
+     * behind the long ones of any element. It is always the same, because nvcodec can renegotiate
+     * in the middle of a frame, and then goes on using the stream that it has let go of. */
+    CudaBackend *self = (CudaBackend *)backend;
+    if (!self->offered_stream)
+        self->offered_stream = gst_cm_stream_new(self->context, error);
+    const GstCmConsumer consumer = {.stream = self->offered_stream, .finishes_reads = TRUE};
+    return consumer.stream ? gst_cm_cuda_pool_new(self->context, port, &consumer, error) : NULL;
 }
 
 static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answer, CmError *error)
@@ -427,6 +428,7 @@ static void cuda_close(GstCmBackend *backend)
     CudaBackend *self = (CudaBackend *)backend;
     clean_up(self, free_backend_resources, NULL);
     gst_clear_cuda_stream(&self->consumer.stream);
+    gst_clear_cuda_stream(&self->offered_stream);
     gst_clear_cuda_stream(&self->work_stream);
     gst_object_unref(backend->host_allocator);
     gst_object_unref(self->context);

@@ -106,6 +106,8 @@ def test_python(blocks, provide):
     program = "\n".join(f"# {block.place}\n{block.text}" for block in blocks)
     if NEEDS_GPU.search(program):
         need_gpu()
+    if 'device="cpu"' in program:
+        need_elements("avdec_h264")
     if "torch" in program and not importlib.util.find_spec("torch"):
         pytest.skip("needs PyTorch")
     provide(program)

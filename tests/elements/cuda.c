@@ -130,6 +130,33 @@ static GstCudaContext *context_of_element(Rig *rig)
         gst_structure_get_value(gst_context_get_structure(context), GST_CUDA_CONTEXT_TYPE));
 }
 
+static GstCudaStream *offered_stream(Rig *rig)
+{
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(rig->harness->srcpad);
+    g_autoptr(GstQuery) query = gst_query_new_allocation(caps, TRUE);
+    g_assert_true(gst_pad_peer_query(rig->harness->srcpad, query));
+    g_autoptr(GstBufferPool) pool = NULL;
+    gst_query_parse_nth_allocation_pool(query, 0, &pool, NULL, NULL, NULL);
+    g_autoptr(GstStructure) config = gst_buffer_pool_get_config(pool);
+    GstCudaStream *stream = gst_buffer_pool_config_get_cuda_stream(config);
+    g_assert_nonnull(stream);
+    return stream;
+}
+
+/* A decoder can still be using the stream of an earlier answer. */
+static void test_offered_stream_stays(const Subject *subject)
+{
+    g_autoptr(Producer) producer = producer_new(any_context());
+    g_autoptr(Rig) rig = rig_for(subject, 4);
+    g_autoptr(Rig) plain = rig_plain(subject);
+    restart_with_context(rig, producer);
+    use_cuda_memory(rig, plain);
+    GstCudaStream *first = offered_stream(rig), *second = offered_stream(rig);
+    g_assert_true(first == second);
+    gst_cuda_stream_unref(first);
+    gst_cuda_stream_unref(second);
+}
+
 static void test_cuda_in_and_out(const Subject *subject)
 {
     g_autoptr(Producer) producer = producer_new(any_context());
@@ -310,6 +337,7 @@ static void test_chain_stays_on_the_gpu(void)
 void add_cuda_tests(void)
 {
     add_shared_test("cuda-in-and-out", NEEDS_CUDA, test_cuda_in_and_out);
+    add_shared_test("offered-stream-stays", NEEDS_CUDA, test_offered_stream_stays);
     add_shared_test("foreign-context", NEEDS_CUDA, test_foreign_context_is_adopted);
     add_shared_test("device-clash", NEEDS_STANDIN, test_device_clash);
     add_filter_test("output-reuse", NEEDS_CUDA, test_output_is_not_overwritten_while_read);
