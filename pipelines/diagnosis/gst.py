@@ -96,13 +96,15 @@ def _objects(iterator: int) -> Iterator[int]:
             return
 
 
-@ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 def _drop_tensor(sink: int, _: int | None) -> None:
     tensor, result = POINTER(_Tensor)(), c_int()
     arguments = (b"pull-tensor", c_uint64(0), byref(tensor), byref(result))
     _call("g_signal_emit_by_name", None, sink, *arguments)
     if tensor:
         tensor.contents.deleter(tensor)
+
+
+_ON_NEW_TENSOR = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)(_drop_tensor)
 
 
 def _is_tensor_sink(instance: int) -> bool:
@@ -153,7 +155,7 @@ class Element:
     def drop_tensors(self) -> None:
         """Stands in for the application of a cudatensorsink, which stalls without one."""
         if _is_tensor_sink(self.pointer):
-            arguments = (b"new-tensor", _drop_tensor, None, None, c_int(0))
+            arguments = (b"new-tensor", _ON_NEW_TENSOR, None, None, c_int(0))
             _call("g_signal_connect_data", ctypes.c_ulong, self.pointer, *arguments)
 
     def is_live_source(self) -> bool:
