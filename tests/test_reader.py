@@ -140,6 +140,8 @@ ENCODINGS = {
 def test_start_end_and_every_are_exact(device, kind):
     if kind == "mpeg4" and support.gstreamer_version() < (1, 24):
         pytest.skip("this GStreamer's avenc_mpeg4 writes wrong timestamps")
+    if kind == "mpeg-ps" and support.gstreamer_version() < (1, 24):
+        pytest.skip("this GStreamer's mpegpsmux refuses the encoder's stream")
     path = clips.make("clip", ENCODINGS[kind], count=90, rate=30)
     whole = read(path, device)
     assert numbers(whole) == list(range(90))
