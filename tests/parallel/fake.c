@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A decoder whose frames are a pattern that the end of each unit chooses. It holds one frame back,
- * so that it needs draining. */
+ * so that it needs draining. Like nvh264dec, it negotiates as soon as caps carry parameter sets,
+ * and it keeps that frame when it is stopped, which makes a restart fail. */
 #include "rig.h"
 
 #include "config.h"
@@ -19,6 +20,7 @@ static int at_once;
 typedef struct {
     GstVideoDecoder parent;
     GstVideoCodecFrame *held;
+    GstCaps *input;
     gboolean cuda_output, has_no_room;
     GstObject *context;
     GstMiniObject *stream;
@@ -75,9 +77,9 @@ static gboolean paint(Fake *self, GstVideoCodecFrame *frame)
 static gboolean negotiate(GstVideoDecoder *decoder)
 {
     Fake *self = (Fake *)decoder;
-    g_autoptr(GstCaps) input = gst_pad_get_current_caps(decoder->sinkpad);
+    g_assert_nonnull(self->input);
     g_autoptr(GstCaps) allowed = gst_pad_get_allowed_caps(decoder->srcpad);
-    const GstStructure *fields = gst_caps_get_structure(input, 0);
+    const GstStructure *fields = gst_caps_get_structure(self->input, 0);
     int width = 160, height = 120;
     gst_structure_get(fields, "width", G_TYPE_INT, &width, "height", G_TYPE_INT, &height, NULL);
     GstVideoCodecState *state =
@@ -140,7 +142,16 @@ static GstFlowReturn handle_frame(GstVideoDecoder *decoder, GstVideoCodecFrame *
 static gboolean set_format(GstVideoDecoder *decoder, GstVideoCodecState *state)
 {
     drain(decoder);
+    gst_caps_replace(&((Fake *)decoder)->input, state->caps);
     gst_pad_mark_reconfigure(decoder->srcpad);
+    if (state->codec_data)
+        gst_video_decoder_negotiate(decoder);
+    return TRUE;
+}
+
+static gboolean stop(GstVideoDecoder *decoder)
+{
+    gst_clear_caps(&((Fake *)decoder)->input);
     return TRUE;
 }
 
@@ -148,6 +159,12 @@ static gboolean flush(GstVideoDecoder *decoder)
 {
     g_clear_pointer(&((Fake *)decoder)->held, gst_video_codec_frame_unref);
     return TRUE;
+}
+
+static void finalize(GObject *object)
+{
+    flush(GST_VIDEO_DECODER(object));
+    G_OBJECT_CLASS(parent_class)->finalize(object);
 }
 
 static gboolean decide_allocation(GstVideoDecoder *decoder, GstQuery *query)
@@ -230,6 +247,7 @@ static void class_init(gpointer klass, gpointer cuda)
                                           "The tests");
     GST_ELEMENT_CLASS(klass)->set_context = set_context;
     G_OBJECT_CLASS(klass)->get_property = get_device;
+    G_OBJECT_CLASS(klass)->finalize = finalize;
     ((FakeClass *)klass)->cuda = cuda != NULL;
     if (cuda)
         g_object_class_install_property(
@@ -243,7 +261,8 @@ static void class_init(gpointer klass, gpointer cuda)
     decoder_class->decide_allocation = decide_allocation;
     decoder_class->handle_frame = handle_frame;
     decoder_class->drain = decoder_class->finish = drain;
-    decoder_class->flush = decoder_class->stop = flush;
+    decoder_class->flush = flush;
+    decoder_class->stop = stop;
 }
 
 void register_fake(const char *name, gboolean cuda)

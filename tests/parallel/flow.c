@@ -62,8 +62,11 @@ static void test_many_seeks(void)
         compare((Run){usual_mp4(), .options = "max-memory=1000000", .act = seek_wildly}, 0);
 }
 
+/* Not with the stock decoder: nvh264dec cannot start again after a stop in mid-stream. */
 static void stop_and_start(Run *run)
 {
+    if (!run->parallel)
+        return;
     for (int i = 0; i < (on_cuda && !on_fakes ? 2 : 8); i++) {
         gst_element_set_state(run->pipeline, i % 2 ? GST_STATE_PLAYING : GST_STATE_PAUSED);
         g_usleep(g_test_rand_int_range(0, 5000));
@@ -74,10 +77,20 @@ static void stop_and_start(Run *run)
     run->frames = 0;
 }
 
+/* Once it has been stopped, h264parse makes up times that it leaves out at first. */
+static GstPadProbeReturn drop_time(GstPad *pad, GstPadProbeInfo *info, gpointer run)
+{
+    info->data = gst_buffer_make_writable(info->data);
+    GST_BUFFER_PTS(info->data) = GST_CLOCK_TIME_NONE;
+    return GST_PAD_PROBE_OK;
+}
+
 static void test_stopping(void)
 {
     const char *source = bare(usual_h264(), FALSE, "avc");
-    g_auto(Run) run = compare((Run){source, .options = "max-memory=0", .act = stop_and_start}, 150);
+    g_auto(Run) run = compare(
+        (Run){source, .options = "max-memory=0", .on_input = drop_time, .act = stop_and_start},
+        150);
 }
 
 static GstPadProbeReturn refuse(GstPad *pad, GstPadProbeInfo *info, gpointer data)
@@ -125,19 +138,22 @@ static void test_wrong_decoder(void)
     }
 }
 
-/* Each frame has to leave after as many inputs as with one decoder. */
-static GstPadProbeReturn count_input(GstPad *pad, GstPadProbeInfo *info, gpointer run)
+static GstPadProbeReturn tally(GstPad *pad, GstPadProbeInfo *info, gpointer run)
 {
-    g_string_append(((Run *)run)->trace, "input\n");
+    g_atomic_int_inc(&((Run *)run)->inputs);
     return GST_PAD_PROBE_OK;
 }
 
+/* Each frame has to leave after as many inputs as with one decoder. */
 static GstPadProbeReturn note_latency(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Run *run = data;
     g_autoptr(GstQuery) query = gst_query_new_latency();
     GstClockTime least = 0;
-    if ((info->type & GST_PAD_PROBE_TYPE_BUFFER) && run->frames == 40) {
+    if (!(info->type & GST_PAD_PROBE_TYPE_BUFFER))
+        return GST_PAD_PROBE_OK;
+    g_string_append_printf(run->trace, "after %u inputs\n", run->inputs);
+    if (run->frames == 40) {
         g_assert_true(gst_pad_peer_query(pad, query));
         gst_query_parse_latency(query, NULL, &least, NULL);
         g_string_append_printf(run->trace, "latency %" G_GUINT64_FORMAT "\n", least);
@@ -156,18 +172,15 @@ static GstPadProbeReturn be_live(GstPad *pad, GstPadProbeInfo *info, gpointer un
 static void go_live(Run *run)
 {
     g_autoptr(GstElement) input = gst_bin_get_by_name(GST_BIN(run->pipeline), "input");
-    gst_element_set_state(run->pipeline, GST_STATE_NULL);
     gst_pad_add_probe(input->srcpads->data,
                       GST_PAD_PROBE_TYPE_QUERY_UPSTREAM | GST_PAD_PROBE_TYPE_PUSH, be_live, NULL,
                       NULL);
-    g_string_truncate(run->trace, 0);
-    run->frames = 0;
 }
 
 static void test_live(void)
 {
-    g_auto(Run) run = compare((Run){bare(usual_h264(), FALSE, "avc"), .on_input = count_input,
-                                    .on_output = note_latency, .act = go_live},
+    g_auto(Run) run = compare((Run){bare(usual_h264(), FALSE, "avc"), .on_input = tally,
+                                    .on_output = note_latency, .prepare = go_live},
                               150);
     g_assert_cmpuint(run.decoders, ==, 1);
     g_assert_cmpuint(run.allocated_bytes, ==, 0);
@@ -251,12 +264,6 @@ static const char *long_h264(int copies)
     for (int i = 1; i < copies; i++)
         g_byte_array_append(stream, one->data, one->len);
     return bare(stream, FALSE, "byte-stream");
-}
-
-static GstPadProbeReturn tally(GstPad *pad, GstPadProbeInfo *info, gpointer run)
-{
-    g_atomic_int_inc(&((Run *)run)->inputs);
-    return GST_PAD_PROBE_OK;
 }
 
 /* Each unit counts as 4 KiB or more of the 128 MiB. */

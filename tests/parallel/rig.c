@@ -122,6 +122,8 @@ static Run execute(Run run, const char *decoder)
               GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM |
                   GST_PAD_PROBE_TYPE_EVENT_FLUSH,
               note);
+    if (run.prepare)
+        run.prepare(&run);
 
     const gint64 start = g_get_monotonic_time();
     const GstClockTime patience = 60 * GST_SECOND;
@@ -156,6 +158,7 @@ Run run_parallel(Run plan)
     g_autofree char *decoder = g_strdup_printf("cudaparalleldec decoder=%s n-decoders=3 %s",
                                                plan.decoder ? plan.decoder : h264_decoder,
                                                plan.options ? plan.options : "");
+    plan.parallel = TRUE;
     return execute(plan, decoder);
 }
 

@@ -16,12 +16,14 @@ struct Run {
     const char *decoder; /* h264_decoder if NULL */
     const char *options; /* of cudaparalleldec, after decoder=... n-decoders=3 */
     GstPadProbeCallback on_input, on_output; /* get the Run */
+    void (*prepare)(Run *run);               /* before the pipeline starts */
     void (*act)(Run *run);                   /* once the pipeline has prerolled */
     gboolean skips_pixels;
     GstClockTime pixels_from; /* earlier frames count without their pixels */
     gpointer data;
 
     GstElement *pipeline;
+    gboolean parallel; /* as opposed to the stock decoder alone */
     guint inputs;
     GString *trace; /* a line for each frame and event since the last flush */
     guint frames, warnings, errors;
