@@ -150,7 +150,7 @@ static void add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
         self->has_cut = TRUE;
         self->piece_units = 0;
         self->obstacle = GST_CM_PICTURE_NONE;
-        gst_cm_schedule_allow(self->schedule, count_decoders(self), self->gpu != NULL);
+        gst_cm_schedule_allow(self->schedule, count_decoders(self), self->gpu == NULL);
     }
     if (++self->piece_units % LONG_PIECE_UNITS == 0)
         explain(self);

@@ -145,20 +145,27 @@ static void add_primed_workers(GstCmSchedule *self)
     }
 }
 
+static gboolean awaits_a_worker(const GstCmSchedule *self)
+{
+    for (guint i = 0; self->awaits_workers && i < self->workers->len; i++)
+        if (worker_at(self, i)->primer.buffer)
+            return TRUE;
+    return FALSE;
+}
+
 void gst_cm_schedule_assign(GstCmSchedule *self)
 {
     if (self->interrupted)
         return;
-    for (; self->untaken; self->untaken = self->untaken->next) {
-        GstCmWorker *worker = find_worker(self);
-        if (!worker && self->workers->len < (self->primes ? 1 : self->allowed_workers))
-            worker = add_worker(self, NULL);
+    for (; self->untaken && !awaits_a_worker(self); self->untaken = self->untaken->next) {
+        GstCmWorker *worker = self->workers->len ? find_worker(self) : add_worker(self, NULL);
         if (!worker)
             break;
         worker->piece = self->untaken->data;
         g_cond_signal(&worker->wake);
     }
-    if (self->primes)
+    /* Started any sooner, they could take the room that the first decoder needs. */
+    if (self->has_decoded || !self->awaits_workers)
         add_primed_workers(self);
 }
 
@@ -271,11 +278,11 @@ GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64
     return self;
 }
 
-void gst_cm_schedule_allow(GstCmSchedule *self, guint workers, gboolean primed)
+void gst_cm_schedule_allow(GstCmSchedule *self, guint workers, gboolean awaited)
 {
     g_mutex_lock(&self->lock);
     self->allowed_workers = MAX(self->allowed_workers, workers);
-    self->primes = primed;
+    self->awaits_workers = awaited;
     gst_cm_schedule_assign(self);
     g_mutex_unlock(&self->lock);
 }

@@ -41,9 +41,10 @@ GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64
                                    GstCmPlay *play);
 void gst_cm_schedule_free(GstCmSchedule *schedule);
 
-/* Workers start when a piece has none, up to this many. The number never falls. With `primed`,
- * a new one gets no piece until it has made its decoder, so no piece waits for that. */
-void gst_cm_schedule_allow(GstCmSchedule *schedule, guint workers, gboolean primed);
+/* Workers start when a piece has none, up to this many. The number never falls. A further one
+ * gets no piece until its decoder has proved to work. With `awaited`, no other does meanwhile, and
+ * they start only after the first frame. */
+void gst_cm_schedule_allow(GstCmSchedule *schedule, guint workers, gboolean awaited);
 
 /* These take the unit or event, and wait while too much input is queued. `cut` starts a piece. */
 void gst_cm_schedule_add_unit(GstCmSchedule *schedule, GstCmUnit *unit, gboolean cut);

@@ -35,7 +35,11 @@ static GstFlowReturn collect(gpointer data, GstCmFrame *frame)
             GST_DEBUG_OBJECT(schedule->owner->element, "piece %" G_GUINT64_FORMAT " has a frame",
                              piece->number);
         piece->waiting++;
-        schedule->has_decoded = worker->has_decoded = TRUE;
+        worker->has_decoded = TRUE;
+        if (!schedule->has_decoded) {
+            schedule->has_decoded = TRUE;
+            gst_cm_schedule_assign(schedule);
+        }
         schedule->waiting_bytes += bytes;
         schedule->stats.peak_waiting_bytes =
             MAX(schedule->stats.peak_waiting_bytes, schedule->waiting_bytes);

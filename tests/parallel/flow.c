@@ -389,14 +389,15 @@ static void test_decoders_overlap(void)
     fakes.microseconds = 0;
 }
 
-static void test_no_room_for_a_decoder(void)
+static void test_no_room_for_a_decoder(gconstpointer options)
 {
     fakes = (Fakes){.microseconds = 4000, .room = 2};
-    g_auto(Run) run = run_parallel((Run){long_h264(2), .decoder = "fakedec"});
+    g_auto(Run) run = run_parallel((Run){long_h264(2), .decoder = "fakedec", options});
     fakes = (Fakes){0};
-    g_assert_cmpuint(run.frames, ==, 275);
+    g_assert_cmpuint(run.frames, ==, 300);
+    g_assert_cmpuint(run.errors, ==, 0);
     g_assert_cmpuint(run.warnings, ==, 1);
-    assert_contains(run.warning, "lower n-decoders");
+    assert_contains(run.warning, "A further decoder does not start");
 }
 
 /* Not a test: with -m perf it prints what the scheduling gains on decoders that only sleep. */
@@ -435,7 +436,9 @@ void add_flow_tests(void)
     g_test_add_func("/flow/impossible-format", test_impossible_format);
     g_test_add_func("/flow/live", test_live);
     g_test_add_func("/flow/decoders-overlap", test_decoders_overlap);
-    g_test_add_func("/flow/no-room-for-a-decoder", test_no_room_for_a_decoder);
+    g_test_add_data_func("/flow/no-room-for-a-decoder", "", test_no_room_for_a_decoder);
+    g_test_add_data_func("/flow/no-room-and-no-memory", "max-memory=0 max-errors=0",
+                         test_no_room_for_a_decoder);
     g_test_add_func("/memory/limit", test_memory_limit);
     g_test_add_func("/memory/reading-ahead", test_reading_ahead_is_bounded);
     g_test_add_func("/memory/none", test_no_memory);

@@ -233,7 +233,7 @@ static void test_damage(gconstpointer keeps_headers)
 
 static void test_failing_decoder(void)
 {
-    fakes.fails_at = 52;
+    fakes.fails_at = 56;
     g_auto(Run) run = run_parallel((Run){usual_mp4(), .decoder = "fakedec"});
     g_auto(Run) strict = run_parallel((Run){usual_mp4(), .decoder = "fakedec", "max-errors=0"});
     fakes.fails_at = 0;
