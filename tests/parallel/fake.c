@@ -117,17 +117,22 @@ static void count_at_once(int change)
     G_UNLOCK(fakes);
 }
 
+static gboolean is_at(const GstVideoCodecFrame *frame, int index)
+{
+    return index && frame->pts / (GST_SECOND / 25) == (guint64)index;
+}
+
 static GstFlowReturn handle_frame(GstVideoDecoder *decoder, GstVideoCodecFrame *frame)
 {
-    if (fakes.fails_at && frame->pts / (GST_SECOND / 25) == (guint64)fakes.fails_at) {
+    if (is_at(frame, fakes.fails_at)) {
         GST_ELEMENT_ERROR(decoder, STREAM, DECODE, ("The fake fails."), (NULL));
         gst_video_decoder_release_frame(decoder, frame);
         return GST_FLOW_ERROR;
     }
-    if (((Fake *)decoder)->has_no_room) {
+    if (((Fake *)decoder)->has_no_room || is_at(frame, fakes.skips_at)) {
         g_usleep(fakes.microseconds / 2);
         GstFlowReturn flow = GST_FLOW_OK;
-        GST_VIDEO_DECODER_ERROR(decoder, 1, STREAM, DECODE, ("There is no room."), (NULL), flow);
+        GST_VIDEO_DECODER_ERROR(decoder, 1, STREAM, DECODE, ("The fake skips."), (NULL), flow);
         gst_video_decoder_release_frame(decoder, frame);
         return flow;
     }

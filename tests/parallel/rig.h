@@ -63,6 +63,7 @@ const char *usual_mp4(void);
 typedef struct {
     int microseconds; /* of sleep for a frame */
     int fails_at;     /* the frame, by its time at 25 a second, that is an error; 0 for none */
+    int skips_at;     /* the same for a frame that only counts towards max-errors */
     int room;         /* for so many decoders, after which new ones fail; 0 for any number */
     int made, most_at_once;
 } Fakes;

@@ -246,6 +246,20 @@ static void test_failing_decoder(void)
     assert_contains(run.warning, "Only 24 of the 25 pictures");
 }
 
+static void test_max_errors(void)
+{
+    fakes.skips_at = 64;
+    const Run plan = {usual_mp4(), .decoder = "fakedec"};
+    g_auto(Run) run = compare(plan, 149);
+    g_auto(Run) lenient = run_parallel((Run){plan.source, .decoder = "fakedec", "max-errors=1"});
+    g_auto(Run) strict = run_parallel((Run){plan.source, .decoder = "fakedec", "max-errors=0"});
+    fakes.skips_at = 0;
+    g_assert_cmpstr(lenient.error, ==, NULL);
+    g_assert_cmpuint(lenient.frames, ==, 149);
+    assert_contains(strict.error, "more often than max-errors allows");
+    g_assert_cmpuint(strict.frames, ==, 58);
+}
+
 void add_stream_tests(void)
 {
     static const char *const open[] = {"option-string=scenecut=0:open-gop=1", "are open"};
@@ -270,6 +284,7 @@ void add_stream_tests(void)
     g_test_add_data_func("/h264/damaged-slices", "", test_damage);
     g_test_add_data_func("/h264/destroyed-piece", NULL, test_damage);
     g_test_add_func("/h264/failing-decoder", test_failing_decoder);
+    g_test_add_func("/h264/max-errors", test_max_errors);
     g_test_add_data_func("/h265/hvc1", "hvc1", test_h265);
     g_test_add_func("/h265/sets-sent-once", test_h265_sets_sent_once);
     g_test_add_func("/h265/size-changes-and-cra", test_h265_size_changes);
