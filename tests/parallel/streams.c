@@ -233,7 +233,7 @@ static void test_damage(gconstpointer keeps_headers)
 
 static void test_failing_decoder(void)
 {
-    fakes.fails_at = 52;
+    fakes.fails_at = 56;
     g_auto(Run) run = run_parallel((Run){usual_mp4(), .decoder = "fakedec"});
     g_auto(Run) strict = run_parallel((Run){usual_mp4(), .decoder = "fakedec", "max-errors=0"});
     fakes.fails_at = 0;
@@ -244,6 +244,20 @@ static void test_failing_decoder(void)
     g_assert_cmpuint(run.frames, ==, 149);
     g_assert_cmpuint(run.warnings, ==, 1);
     assert_contains(run.warning, "Only 24 of the 25 pictures");
+}
+
+static void test_max_errors(void)
+{
+    fakes.skips_at = 64;
+    const Run plan = {usual_mp4(), .decoder = "fakedec"};
+    g_auto(Run) run = compare(plan, 149);
+    g_auto(Run) lenient = run_parallel((Run){plan.source, .decoder = "fakedec", "max-errors=1"});
+    g_auto(Run) strict = run_parallel((Run){plan.source, .decoder = "fakedec", "max-errors=0"});
+    fakes.skips_at = 0;
+    g_assert_cmpstr(lenient.error, ==, NULL);
+    g_assert_cmpuint(lenient.frames, ==, 149);
+    assert_contains(strict.error, "more often than max-errors allows");
+    g_assert_cmpuint(strict.frames, ==, 58);
 }
 
 void add_stream_tests(void)
@@ -270,6 +284,7 @@ void add_stream_tests(void)
     g_test_add_data_func("/h264/damaged-slices", "", test_damage);
     g_test_add_data_func("/h264/destroyed-piece", NULL, test_damage);
     g_test_add_func("/h264/failing-decoder", test_failing_decoder);
+    g_test_add_func("/h264/max-errors", test_max_errors);
     g_test_add_data_func("/h265/hvc1", "hvc1", test_h265);
     g_test_add_func("/h265/sets-sent-once", test_h265_sets_sent_once);
     g_test_add_func("/h265/size-changes-and-cra", test_h265_size_changes);
