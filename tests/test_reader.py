@@ -285,6 +285,21 @@ def test_parallel_decoding_gives_the_same(device, kind):
     assert numbers(next(iter(reader))) == [75]
 
 
+def test_only_read_all_of_a_long_span_is_parallel_unasked(device, monkeypatch):
+    path = clips.make("clip", ENCODINGS["mp4"], count=200)
+    reader = VideoReader(path, device=device)
+    width, height = reader.source_size
+    monkeypatch.setattr("cudamotion._reader._PARALLEL_PIXELS", 150 * width * height)
+    assert len(reader.read_all()) == 200
+    assert (reader.decoder == "cudaparalleldec") == (device == "cuda")
+    next(iter(reader))
+    assert reader.decoder != "cudaparalleldec"
+    for options in ({"start": 4}, {"end": 4}, {"parallel": False}):
+        reader = VideoReader(path, device=device, **options)
+        reader.read_all()
+        assert reader.decoder != "cudaparalleldec"
+
+
 def test_readers_on_several_threads(clip, device):
     def first_number(index):
         return numbers(next(iter(VideoReader(clip, device=device, start=index / 25))))[0]

@@ -191,8 +191,8 @@ def _whole(case: Case, name: str, parts: int) -> list[float]:
 def _plan_whole_clips(work: Workload, batch: Batch, results: Results, repeats: int) -> Report:
     part = TEN_SECONDS // ONE_CORE_PARTS
     ways: dict[str, dict[str, Any]] = {
-        "read_all(), a new decoder": {"reader": "ours", "cold": True},
-        "read_all()": {"reader": "ours"},
+        "read_all(), parallel=False, a new decoder": {"reader": "ours", "cold": True},
+        "read_all(), parallel=False": {"reader": "ours"},
         "read_all(), parallel=True": {"reader": "ours", "parallel": True},
         "OpenCV, 1 core": {"reader": "opencv", "cores": 1, "length": part, "most": part},
         "OpenCV, all cores": {"reader": "opencv"},

@@ -16,6 +16,8 @@ from ._sequence import Sequence
 # Python sees to Ctrl-C between two waits.
 _WAIT_MS = 50
 _WHOLE_CLIP = 0
+# From this much to decode, several NVDEC decoders make up for not being kept between clips.
+_PARALLEL_PIXELS = 1e9
 
 
 class _Pass:
@@ -135,7 +137,8 @@ class VideoReader:
         start, end: Take the frames whose time in seconds is at least `start` and below `end`.
         device: "cpu", "cuda", "cuda:N", N or a torch.device. The default is PyTorch's current GPU,
             or the CPU if there is no GPU.
-        parallel: Decode a long H.264 or H.265 file on several decoders, with more memory.
+        parallel: Decode a long H.264 or H.265 file on several decoders, with more memory. By
+            default only read_all() does, on a GPU and where it pays.
 
     Raises:
         VideoError: The video cannot be read. Iterating raises it too.
@@ -168,7 +171,7 @@ class VideoReader:
         start: float = 0,
         end: float | None = None,
         device: object = None,
-        parallel: bool = False,
+        parallel: bool | None = None,
     ) -> None:
         self._source = os.fsdecode(source)
         if "\0" in self._source:
@@ -178,10 +181,10 @@ class VideoReader:
             *_options.span(start, end),
             _options.whole("every", every, 1),
             *_options.sides(size),
-            parallel=bool(parallel),
             scaler=_options.scaler(method, antialias, letterbox, border_color),
             sink=_options.sink(dtype, layout, channel_order, mean, std),
         )
+        self._parallel = parallel
         self._is_description = _is_description(source)
         self._device = _options.device_number(device)
         self._closed = False
@@ -208,7 +211,18 @@ class VideoReader:
         except IndexError:
             opened = self._open()
         self._info = opened.info
-        return opened.start(self._options, sequence_length)
+        options = _native.Options.from_buffer_copy(self._options)
+        if self._parallel is None:
+            options.parallel = sequence_length == _WHOLE_CLIP and self._parallel_pays()
+        else:
+            options.parallel = bool(self._parallel)
+        return opened.start(options, sequence_length)
+
+    def _parallel_pays(self) -> bool:
+        info, options = self._info, self._options
+        end = info.duration if options.end < 0 else min(options.end, info.duration)
+        pixels = (end - options.start) / 1e9 * info.frame_rate * info.width * info.height
+        return self._device != _options.CPU and bool(pixels >= _PARALLEL_PIXELS)
 
     @property
     def decoder(self) -> str | None:
