@@ -46,8 +46,8 @@ def _add_rates(results: Results, table: str, row: str, runs: Runs) -> None:
 def _measure_clip(work: Workload, results: Results, repeats: int, ours: str) -> None:
     table, stock = "Parallel decoding of the clip", str(work.decoder)
     results.notes[table] = (
-        f"The clip is {label(work.size)}. Rates run from the first frame to the last, so they hold "
-        "the start of every decoder but the first. The last column also counts the time to the "
+        f"The clip is {label(work.size)}. Rates run from the first frame to the last. The other "
+        "decoders start partly before it, and delay it. The last column also counts the time to the "
         "first frame and to stop, in a CUDA context that is already there."
     )
     for copies, target in ((JOINED_COPIES, 4), (1, None)):
