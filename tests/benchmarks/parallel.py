@@ -47,8 +47,8 @@ def _measure_clip(work: Workload, results: Results, repeats: int, ours: str) -> 
     table, stock = "Parallel decoding of the clip", str(work.decoder)
     results.notes[table] = (
         f"The clip is {label(work.size)}. Rates run from the first frame to the last. The other "
-        "decoders start partly before it, and delay it. The last column also counts the time to the "
-        "first frame and to stop, in a CUDA context that is already there."
+        "decoders start partly before it, and delay it. The last column also counts the time to "
+        "the first frame and to stop, in a CUDA context that is already there."
     )
     for copies, target in ((JOINED_COPIES, 4), (1, None)):
         name = f"{copies} copies" if copies > 1 else "1 copy"

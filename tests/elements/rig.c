@@ -314,7 +314,10 @@ void reach(GstElement *pipeline, GstState state)
 void pipeline_free(GstElement *pipeline)
 {
     reach(pipeline, GST_STATE_READY);
-    g_assert_null(gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR));
+    GstMessage *error = gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR);
+    if (error)
+        g_error("%s: %s", GST_MESSAGE_SRC_NAME(error),
+                gst_structure_to_string(gst_message_get_structure(error)));
     reach(pipeline, GST_STATE_NULL);
     gst_object_unref(pipeline);
 }
