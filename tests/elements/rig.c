@@ -311,9 +311,20 @@ void reach(GstElement *pipeline, GstState state)
                     GST_STATE_CHANGE_SUCCESS);
 }
 
+static void lock_filters(GstElement *pipeline, gboolean locked)
+{
+    for (const GList *child = GST_BIN_CHILDREN(pipeline); child; child = child->next)
+        if (g_str_equal(G_OBJECT_TYPE_NAME(child->data), "GstCapsFilter"))
+            gst_element_set_locked_state(child->data, locked);
+}
+
 void pipeline_free(GstElement *pipeline)
 {
+    /* Caps filters stop last. One that is half stopped refuses events, which a source takes for an
+     * error, with or without our elements. */
+    lock_filters(pipeline, TRUE);
     reach(pipeline, GST_STATE_READY);
+    lock_filters(pipeline, FALSE);
     GstMessage *error = gst_bus_pop_filtered(GST_ELEMENT_BUS(pipeline), GST_MESSAGE_ERROR);
     if (error)
         g_error("%s: %s", GST_MESSAGE_SRC_NAME(error),
