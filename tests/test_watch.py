@@ -97,6 +97,8 @@ def started(*command):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        # A group that holds a stopped process gets SIGHUP when the shell that started it exits.
+        start_new_session=True,
     ) as process:
         try:
             yield process
