@@ -24,6 +24,9 @@ int gst_cm_cuda_device_of(GstCudaContext *context);
 bool gst_cm_cuda_push(GstCudaContext *context, CmError *error);
 void gst_cm_cuda_pop(void);
 
+/* GPU memory in `context`, which need not be current, or NULL. */
+void *gst_cm_cuda_allocate(GstCudaContext *context, size_t bytes, CmError *error);
+
 /* Makes the event if it is NULL. A thread that waits for it sleeps; by default it would spin. */
 bool gst_cm_record(CUevent *event, CUstream stream, CmError *error);
 

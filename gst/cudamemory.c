@@ -22,6 +22,17 @@ void gst_cm_cuda_pop(void)
     CM_CU_CLEANUP(CtxPopCurrent, &popped);
 }
 
+void *gst_cm_cuda_allocate(GstCudaContext *context, size_t bytes, CmError *error)
+{
+    if (!gst_cm_cuda_push(context, error))
+        return NULL;
+    CUdeviceptr memory = 0;
+    const bool allocated =
+        cm_driver_check(cm_driver.MemAlloc(&memory, bytes), "cuMemAlloc", bytes, error);
+    gst_cm_cuda_pop();
+    return allocated ? (void *)memory : NULL;
+}
+
 bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
 {
     return (*event ||

@@ -4,13 +4,7 @@
 
 static void *allocate(GstObject *owner, size_t bytes, CmError *error)
 {
-    if (!gst_cm_cuda_push(GST_CUDA_CONTEXT(owner), error))
-        return NULL;
-    CUdeviceptr memory = 0;
-    const bool allocated =
-        cm_driver_check(cm_driver.MemAlloc(&memory, bytes), "cuMemAlloc", bytes, error);
-    gst_cm_cuda_pop();
-    return allocated ? (void *)memory : NULL;
+    return gst_cm_cuda_allocate(GST_CUDA_CONTEXT(owner), bytes, error);
 }
 
 /* A context that cannot be entered is gone, as at the end of a process, and its memory with it. */

@@ -60,13 +60,7 @@ static GstBufferPool *new_pool(GstCmStreams *streams, GstMiniObject **lane, GstS
 
 static guint8 *allocate(GstCmStreams *streams, gsize bytes, CmError *error)
 {
-    if (!gst_cm_cuda_push(GST_CUDA_CONTEXT(streams->context), error))
-        return NULL;
-    CUdeviceptr data = 0;
-    const bool allocated =
-        cm_driver_check(cm_driver.MemAlloc(&data, bytes), "cuMemAlloc", bytes, error);
-    gst_cm_cuda_pop();
-    return allocated ? (guint8 *)data : NULL;
+    return gst_cm_cuda_allocate(GST_CUDA_CONTEXT(streams->context), bytes, error);
 }
 
 static CUstream handle_of(GstMiniObject *stream)
