@@ -1,5 +1,6 @@
 """Running pipelines on arrays, the way a user would: through gst-launch-1.0 and files."""
 
+import contextlib
 import functools
 import os
 import shlex
@@ -145,18 +146,30 @@ def output_of(pipeline, **options):
         return Path(folder, "out").read_bytes()
 
 
+def size_of(frames):
+    return (frames[0][0] if isinstance(frames[0], list) else frames[0]).shape[1::-1]
+
+
+@contextlib.contextmanager
+def source_of(frames, format):
+    """The start of a pipeline that gives the frames. It ends in caps, which can be added to."""
+    width, height = size_of(frames)
+    data = pack(frames, format)
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(data)
+        file.flush()
+        yield (
+            f"filesrc location={file.name} blocksize={len(data) // len(frames)} ! "
+            f"video/x-raw,format={format},width={width},height={height},framerate=25/1"
+        )
+
+
 def process(frames, format, elements, out_format=None, size=None, caps="", out_caps=""):
     """Sends frames through `elements`. The output is like the input unless told otherwise."""
-    height, width = (frames[0][0] if isinstance(frames[0], list) else frames[0]).shape[:2]
-    out_format, (out_width, out_height) = out_format or format, size or (width, height)
-    data = pack(frames, format)
-    with tempfile.NamedTemporaryFile() as source:
-        source.write(data)
-        source.flush()
+    out_format, (out_width, out_height) = out_format or format, size or size_of(frames)
+    with source_of(frames, format) as source:
         output = output_of(
-            f"filesrc location={source.name} blocksize={len(data) // len(frames)} ! "
-            f"video/x-raw,format={format},width={width},height={height},framerate=25/1{caps} ! "
-            f"{elements} ! "
+            f"{source}{caps} ! {elements} ! "
             f"video/x-raw,format={out_format},width={out_width},height={out_height}{out_caps}"
         )
     result = unpack(output, out_format, out_width, out_height)

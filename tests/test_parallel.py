@@ -15,7 +15,7 @@ from support import (
     run,
     standin_env,
 )
-from test_programs import assert_passed, cases, run_together
+from test_programs import assert_passed, cases, run_together, selected_cases
 
 PROGRAM = BUILD / "tests/check-parallel"
 DATA = {"CUDAMOTION_TEST_DATA": str(ROOT / "tests/data")}
@@ -53,12 +53,8 @@ def test_in_cuda_memory_on_the_standin_driver(case):
 def nvidia_outputs(request):
     need_gpu()
     need_elements(*TOOLS, "nvh264dec", "nvh265dec")
-    wanted = [
-        item.callspec.params["case"]
-        for item in request.session.items
-        if "nvidia_outputs" in item.fixturenames
-    ]
-    return run_together(wanted, {**DATA, "CUDAMOTION_TEST_DECODERS": "nvidia"}, PROGRAM)
+    env = {**DATA, "CUDAMOTION_TEST_DECODERS": "nvidia"}
+    return run_together(selected_cases(request), env, PROGRAM)
 
 
 @pytest.mark.alone

@@ -33,8 +33,17 @@ def check(program, case, env=None, wrapper=()):
     assert_passed(case, run(*wrapper, BUILD / "tests" / program, "-p", case, env=env).stdout)
 
 
+def selected_cases(request):
+    """The cases of the tests in this run that use the fixture which asks."""
+    return [
+        item.callspec.params["case"]
+        for item in request.session.items
+        if request.fixturename in item.fixturenames
+    ]
+
+
 def run_together(wanted, env, program=ELEMENTS):
-    """Each element case's output. One process runs all; after a failure another takes the rest."""
+    """Each case's output. One process runs all; after a failure another takes the rest."""
     outputs = {}
     while left := [case for case in wanted if case not in outputs]:
         result = run(program, *(f"-p={case}" for case in left), env=env, check=False)
@@ -61,12 +70,7 @@ def comma_locale(tmp_path_factory):
 @pytest.fixture(scope="module")
 def gpu_outputs(request, comma_locale):
     need_gpu()
-    wanted = [
-        item.callspec.params["case"]
-        for item in request.session.items
-        if "gpu_outputs" in item.fixturenames
-    ]
-    return run_together(wanted, {**ON_CUDA, **comma_locale})
+    return run_together(selected_cases(request), {**ON_CUDA, **comma_locale})
 
 
 @pytest.mark.parametrize("case", cases("check-elements"))

@@ -6,7 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import BUILD, need_elements, need_gpu, noise, pack, process, run, scene, standin_env
+from support import (
+    BUILD,
+    need_elements,
+    need_gpu,
+    noise,
+    process,
+    run,
+    scene,
+    source_of,
+    standin_env,
+)
 
 WIDTH, HEIGHT = 37, 22
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -22,17 +32,8 @@ def tensors_of(pipeline, env=None):
 
 
 def tensors_from(frames, format, elements, env=None):
-    height, width = (frames[0][0] if isinstance(frames[0], list) else frames[0]).shape[:2]
-    data = pack(frames, format)
-    with tempfile.NamedTemporaryFile() as source:
-        source.write(data)
-        source.flush()
-        return tensors_of(
-            f"filesrc location={source.name} blocksize={len(data) // len(frames)} ! "
-            f"video/x-raw,format={format},width={width},height={height},framerate=25/1 ! "
-            f"{elements}",
-            env,
-        )
+    with source_of(frames, format) as source:
+        return tensors_of(f"{source} ! {elements}", env)
 
 
 def tensor_from(frames, format, settings):
