@@ -122,6 +122,7 @@ static void fail_each_call(const Subject *subject, Route route, int depth)
 
     int errors = 0;
     for (int n = 1;; n++) {
+        expect_progress();
         g_autoptr(Rig) rig = rig_on(subject, route, "cuda", depth);
         gst_element_set_state(rig->element, GST_STATE_NULL);
         if (depth > 1)
