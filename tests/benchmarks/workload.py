@@ -110,9 +110,11 @@ class Workload:
 
     def enlarged(self, size: Size, frames: int, key_interval: int = 60) -> Path:
         """Encoded at constant quality."""
-        # Cut behind the decoder: before it, reordered frames would leave a gap. The queue drops
-        # the frames that the decoder still gives after that.
-        first = f"{self.decoded()} ! queue max-size-buffers=2 ! identity eos-after={frames + 1}"
+        # Cut behind the decoder: before it, reordered frames would leave a gap. A cut refuses one
+        # frame only. The queue then drops the rest, except one that was waiting to get in, which
+        # the second cut refuses.
+        cut = f"identity eos-after={frames + 1}"
+        first = f"{self.decoded()} ! queue max-size-buffers=2 ! {cut} ! {cut}"
         source = f"{first} ! cudaupscale width={size[0]} height={size[1]}"
         options = f"pass=qual quantizer=23 bitrate=100000 key-int-max={key_interval}"
         return self._encoded(f"{label(size)}-{frames}-{key_interval}.mp4", source, options)
