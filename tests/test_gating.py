@@ -78,7 +78,7 @@ def test_another_branch_runs_beside_a_sink_that_does_not_preroll(tmp_path):
     [
         "matroskamux ! filesink location=out",
         "mp4mux ! filesink location=out",
-        "h264parse ! splitmuxsink location=out%d",
+        "h264parse ! splitmuxsink async-handling=true location=out%d",
     ],
 )
 def test_a_recording_without_an_event_ends(recorder):
