@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What scale_filter and scale_gather share. */
+/* What scale_filter, scale_gather and scale_rgb share. */
 #pragma once
 
 #include "address.cuh"
@@ -52,6 +52,20 @@ template <typename Sample, int Channels>
 struct alignas(Channels == 3 ? sizeof(Sample) : Channels * sizeof(Sample)) Packed {
     Sample at[Channels];
 };
+
+template <typename Sample, int Channels, bool Aligned>
+CM_INLINE Packed<Sample, Channels> load_pixel(const uint8_t *address)
+{
+    Packed<Sample, Channels> pixel;
+    if constexpr (Aligned) {
+        pixel = *reinterpret_cast<const Packed<Sample, Channels> *>(address);
+    } else {
+#pragma unroll
+        for (int c = 0; c < Channels; c++)
+            pixel.at[c] = reinterpret_cast<const Sample *>(address)[c];
+    }
+    return pixel;
+}
 
 /* Whether the pass is direct, and its pixels are aligned for Packed. */
 template <typename Sample>

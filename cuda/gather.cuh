@@ -25,20 +25,6 @@ template <int Taps> struct Window {
     }
 };
 
-template <typename Sample, int Channels, bool Aligned>
-CM_INLINE Packed<Sample, Channels> load(const uint8_t *address)
-{
-    Packed<Sample, Channels> pixel;
-    if constexpr (Aligned) {
-        pixel = *reinterpret_cast<const Packed<Sample, Channels> *>(address);
-    } else {
-#pragma unroll
-        for (int c = 0; c < Channels; c++)
-            pixel.at[c] = reinterpret_cast<const Sample *>(address)[c];
-    }
-    return pixel;
-}
-
 template <typename Sample, int Across, int Down, int Channels, bool Aligned>
 CM_INLINE void read(const CmFilterArgs &args, const CmFilterSource &source, const uint8_t *src,
                     int x, int y, float (&value)[4])
@@ -53,7 +39,7 @@ CM_INLINE void read(const CmFilterArgs &args, const CmFilterSource &source, cons
 #pragma unroll
         for (int j = 0; j < Down; j++) {
             const auto pixel =
-                load<Sample, Channels, Aligned>(advance(column, rows.at[j], source.pitch));
+                load_pixel<Sample, Channels, Aligned>(advance(column, rows.at[j], source.pitch));
 #pragma unroll
             for (int c = 0; c < Channels; c++)
                 add_product(down[c], rows.weight[j], pixel.at[c]);

@@ -9,6 +9,7 @@
 #include "mog2_picture.h"
 #include "pack_args.h"
 #include "regions.h"
+#include "rgb_args.h"
 #include "scene.h"
 
 #define DESCRIBE(name, twin, args) {#name, twin, sizeof(args)},

@@ -8,4 +8,5 @@
 #include "mog2.cuh"
 #include "pack.cuh"
 #include "regions.cuh"
+#include "rgb.cuh"
 #include "scene.cuh"

@@ -10,6 +10,12 @@ typedef void CmTwin(const void *args, int part, int parts);
 #define CM_KERNELS(X)                                                                              \
     X(scale_linear, cm_linear_twin, CmLinearArgs)                                                  \
     X(scale_linear_sparse, cm_linear_twin, CmLinearArgs)                                           \
+    X(scale_rgb24_nearest, cm_rgb_twin, CmRgbArgs)                                                 \
+    X(scale_rgb24_bilinear, cm_rgb_twin, CmRgbArgs)                                                \
+    X(scale_rgb32_nearest, cm_rgb_twin, CmRgbArgs)                                                 \
+    X(scale_rgb32_bilinear, cm_rgb_twin, CmRgbArgs)                                                \
+    X(scale_rgb64_nearest, cm_rgb_twin, CmRgbArgs)                                                 \
+    X(scale_rgb64_bilinear, cm_rgb_twin, CmRgbArgs)                                                \
     X(scale_gather2, cm_filter_twin, CmFilterArgs)                                                 \
     X(scale_gather2_deep, cm_filter_twin, CmFilterArgs)                                            \
     X(scale_gather4, cm_filter_twin, CmFilterArgs)                                                 \

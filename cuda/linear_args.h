@@ -54,3 +54,12 @@ CM_INLINE int cm_linear_across(int first, int second, int first_weight, int seco
 {
     return (first * first_weight + second * second_weight) >> 4;
 }
+
+/* From two results of cm_linear_across(). All steps fit 16 bits, which lets a loop use them. */
+CM_INLINE uint8_t cm_linear_down(uint16_t upper, uint16_t lower, uint16_t upper_weight,
+                                 uint16_t lower_weight)
+{
+    const uint16_t from_upper = (uint16_t)(((uint32_t)upper * upper_weight) >> 16);
+    const uint16_t from_lower = (uint16_t)(((uint32_t)lower * lower_weight) >> 16);
+    return (uint8_t)((uint16_t)(from_upper + from_lower + 2) >> 2);
+}

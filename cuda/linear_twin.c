@@ -30,11 +30,8 @@ static const uint16_t *linear_row(LinearRow cache[2], const CmLinearTap *tap, co
 CM_VECTORISED static void linear_down(const uint16_t *upper, const uint16_t *lower, CmLinearTap tap,
                                       uint8_t *restrict out, int count)
 {
-    for (int x = 0; x < count; x++) {
-        const uint16_t from_upper = (uint16_t)(((uint32_t)upper[x] * tap.first_weight) >> 16);
-        const uint16_t from_lower = (uint16_t)(((uint32_t)lower[x] * tap.second_weight) >> 16);
-        out[x] = (uint8_t)((uint16_t)(from_upper + from_lower + 2) >> 2);
-    }
+    for (int x = 0; x < count; x++)
+        out[x] = cm_linear_down(upper[x], lower[x], tap.first_weight, tap.second_weight);
 }
 
 static void scale_rows(const CmLinearArgs *args, const CmLinearPlane *plane, const uint8_t *src,

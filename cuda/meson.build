@@ -20,6 +20,8 @@ kernel_sources = files(
   'pack_twin.c',
   'parallel.c',
   'regions.c',
+  'rgb_plan.c',
+  'rgb_twin.c',
   'scale.c',
   'scene.c',
   'taps.c',

@@ -90,8 +90,18 @@ static bool upload(CmScaler *scaler, const CmTables *tables, CmError *error)
     if (tables->used > scaler->tables.size &&
         !cm_block_resize(device, &scaler->tables, tables->capacity, error))
         return false;
-    scaler->linear.tables = scaler->filter.tables = scaler->tables.data;
+    scaler->rgb.tables = scaler->linear.tables = scaler->filter.tables = scaler->tables.data;
     return device->ops->write(device, scaler->tables.data, tables->data, tables->used, error);
+}
+
+static bool plan_picture(CmScaler *scaler, const CmScaleJob *job, CmTables *tables, CmError *error)
+{
+    CmLaunch *launch = &scaler->picture_launch;
+    if (cm_rgb_suits(job))
+        return cm_rgb_plan(job, tables, &scaler->rgb, launch, error);
+    if (cm_linear_suits(job))
+        return cm_linear_plan(job, tables, &scaler->linear, launch, error);
+    return cm_filter_plan(job, tables, &scaler->filter, launch, error);
 }
 
 bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, const CmLayout *in,
@@ -116,11 +126,7 @@ bool cm_scaler_configure(CmScaler *scaler, const CmScaleSettings *settings, cons
     job.out.height = target.height;
 
     CmTables tables = {0};
-    CmLaunch *launch = &scaler->picture_launch;
-    const bool done =
-        (cm_linear_suits(&job) ? cm_linear_plan(&job, &tables, &scaler->linear, launch, error)
-                               : cm_filter_plan(&job, &tables, &scaler->filter, launch, error)) &&
-        upload(scaler, &tables, error);
+    const bool done = plan_picture(scaler, &job, &tables, error) && upload(scaler, &tables, error);
     free(tables.data);
     return done;
 }
@@ -145,6 +151,17 @@ static bool launch_frames(CmScaler *scaler, CmLaunch launch, const void *args, i
     launch.args = args;
     launch.grid[2] = count;
     return scaler->device->ops->launch(scaler->device, &launch, error);
+}
+
+static bool launch_rgb(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
+                       CmError *error)
+{
+    CmRgbArgs *args = &scaler->rgb;
+    args->n_frames = count;
+    set_frames(scaler, &scaler->target, src, dst, count, args->frame);
+    args->src_pitch = src->pitch[0];
+    args->dst_pitch = dst->pitch[0];
+    return launch_frames(scaler, scaler->picture_launch, args, count, error);
 }
 
 static bool launch_linear(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
@@ -176,6 +193,17 @@ static bool launch_filter(CmScaler *scaler, bool border, const CmImage *src, con
                          count, error);
 }
 
+static bool launch_picture(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
+                           CmError *error)
+{
+    CmTwin *twin = cm_kernels[scaler->picture_launch.kernel].twin;
+    if (twin == cm_rgb_twin)
+        return launch_rgb(scaler, src, dst, count, error);
+    if (twin == cm_linear_twin)
+        return launch_linear(scaler, src, dst, count, error);
+    return launch_filter(scaler, false, src, dst, count, error);
+}
+
 bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
                        CmError *error)
 {
@@ -184,9 +212,7 @@ bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst,
         if (scaler->border_launch.grid[0] > 0 &&
             !launch_filter(scaler, true, src, dst, length, error))
             return false;
-        if (!(cm_kernels[scaler->picture_launch.kernel].twin == cm_linear_twin
-                  ? launch_linear(scaler, src, dst, length, error)
-                  : launch_filter(scaler, false, src, dst, length, error)))
+        if (!launch_picture(scaler, src, dst, length, error))
             return false;
     }
     return true;

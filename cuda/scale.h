@@ -5,6 +5,7 @@
 #include "device.h"
 #include "filter_args.h"
 #include "linear_args.h"
+#include "rgb_args.h"
 
 #define CM_SCALE_MAX_SIDE 16384
 
@@ -33,8 +34,9 @@ typedef struct {
     const CmFormat *in_format, *out_format;
     CmRect crop, target;
 
-    /* Launches for one frame, and their arguments. Either `linear` or `filter` is in use. */
+    /* Launches for one frame, and their arguments. One of `rgb`, `linear` and `filter` is used. */
     CmLaunch picture_launch, border_launch;
+    CmRgbArgs rgb;
     CmLinearArgs linear;
     CmFilterArgs filter, border;
 } CmScaler;

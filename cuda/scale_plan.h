@@ -26,9 +26,12 @@ void *cm_tables_add(CmTables *tables, size_t bytes, uint32_t *offset, CmError *e
 CmAxis cm_job_axis(const CmScaleJob *job, const CmComponent *from, const CmComponent *to,
                    bool horizontal);
 
-/* Whether scale_linear can do the job. */
+/* Whether the job is one for scale_rgb, or else for scale_linear. */
+bool cm_rgb_suits(const CmScaleJob *job);
 bool cm_linear_suits(const CmScaleJob *job);
 
+bool cm_rgb_plan(const CmScaleJob *job, CmTables *tables, CmRgbArgs *args, CmLaunch *launch,
+                 CmError *error);
 bool cm_linear_plan(const CmScaleJob *job, CmTables *tables, CmLinearArgs *args, CmLaunch *launch,
                     CmError *error);
 bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args, CmLaunch *launch,

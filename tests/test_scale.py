@@ -93,6 +93,18 @@ def test_other_formats(format):
     check("cpu", "lanczos-pillow", format, (63, 47), (100, 31))
 
 
+@pytest.mark.parametrize("library", ["nearest-opencv", "bilinear-opencv"])
+@pytest.mark.parametrize("size", [(29, 20), (701, 31), (100, 90)], ids=str)
+@pytest.mark.parametrize("format", ["BGR", "RGBA", "RGBA64_LE"])
+def test_packed_rgb_equals_its_channels_scaled_as_grey(backend, format, size, library):
+    """Packed RGB has kernels of its own."""
+    element = f"cudadownscale backend={backend} {LIBRARIES[library][0]}"
+    frame = noise(format, 63, 47)
+    grey = "GRAY16_LE" if "LE" in format else "GRAY8"
+    channels = process(list(cv2.split(frame)), grey, element, size=size)
+    assert_same(process([frame], format, element, size=size), [cv2.merge(channels)])
+
+
 def test_antialias_leaves_bilinear_enlarging_alone():
     frame = noise("BGR", 33, 21)
     assert_same(

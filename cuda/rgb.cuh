@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Nearest and bilinear scaling of packed RGB, with a thread for each pixel.
+ *
+ * These launches are so short that the general kernels' choices of plane, channels and taps take a
+ * tenth of their time. Here each is a constant. */
+#pragma once
+
+#include "filter_common.cuh"
+#include "rgb_args.h"
+
+namespace rgb
+{
+
+/* Where a thread reads and writes. */
+struct Place {
+    CmRgbTap column, row;
+    const uint8_t *line[2]; /* the source's upper and lower row */
+    uint8_t *out;
+    bool aligned; /* each pixel, to its size */
+};
+
+/* An 8-bit pixel is a word, whose top byte means nothing if it has three channels. Loads are marked
+ * as streaming, which measures 0.3 us faster; for 16 bits it is slower. */
+template <int Bytes> CM_INLINE uint32_t load(const uint8_t *line, uint32_t x, bool aligned)
+{
+    const uint8_t *at = advance(line, x, Bytes);
+    if (aligned)
+        return __ldcs(reinterpret_cast<const uint32_t *>(at));
+    uint32_t pixel = 0;
+#pragma unroll
+    for (int c = 0; c < Bytes; c++)
+        pixel |= (uint32_t)__ldcs(at + c) << (8 * c);
+    return pixel;
+}
+
+/* Takes both 3-byte pixels of each row from two or three aligned words, if those are in the row. */
+CM_INLINE bool load_from_words(const CmRgbArgs &args, const Place &place, uint32_t (&pixel)[2][2])
+{
+    const int first = place.column.first * 3, lead = (int)((uintptr_t)(place.line[0] + first) % 4);
+    const int start = first - lead;
+    if (start < 0 || start + 12 > args.src_row_bytes || args.src_pitch % 4 != 0)
+        return false;
+    uint32_t word[2][3];
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+        const uint32_t *in = reinterpret_cast<const uint32_t *>(advance(place.line[r], start, 1));
+#pragma unroll
+        for (int i = 0; i < 3; i++)
+            word[r][i] = i < 2 || lead == 3 ? __ldcs(in + i) : 0;
+    }
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+        pixel[r][0] = __funnelshift_r(word[r][0], word[r][1], 8 * lead);
+        pixel[r][1] =
+            __funnelshift_r(pixel[r][0], __funnelshift_r(word[r][1], word[r][2], 8 * lead),
+                            24 * (place.column.second - place.column.first));
+    }
+    return true;
+}
+
+template <int Bytes> CM_INLINE uint32_t bilinear(const CmRgbArgs &args, const Place &place)
+{
+    uint32_t pixel[2][2];
+    if (Bytes == 4 || !load_from_words(args, place, pixel)) {
+#pragma unroll
+        for (int r = 0; r < 2; r++) {
+            pixel[r][0] = load<Bytes>(place.line[r], place.column.first, place.aligned);
+            pixel[r][1] = load<Bytes>(place.line[r], place.column.second, place.aligned);
+        }
+    }
+    uint32_t result = 0;
+#pragma unroll
+    for (int c = 0; c < Bytes; c++) {
+        const auto across = [&](int r) {
+            const uint32_t pairs = __byte_perm(pixel[r][0], pixel[r][1], c < 2 ? 0x5140 : 0x7362);
+            return (c % 2 ? __dp2a_hi(place.column.weights, pairs, 0U)
+                          : __dp2a_lo(place.column.weights, pairs, 0U)) >>
+                   4;
+        };
+        result |= (uint32_t)cm_linear_down(across(0), across(1), place.row.weights & 0xffff,
+                                           place.row.weights >> 16)
+                  << (8 * c);
+    }
+    return result;
+}
+
+template <int Bytes, int Taps> CM_INLINE void scale(const CmRgbArgs &args, const Place &place)
+{
+    const uint32_t pixel = Taps == 1 ? load<Bytes>(place.line[0], place.column.first, place.aligned)
+                                     : bilinear<Bytes>(args, place);
+    if (place.aligned) {
+        *reinterpret_cast<uint32_t *>(place.out) = pixel;
+        return;
+    }
+#pragma unroll
+    for (int c = 0; c < Bytes; c++)
+        place.out[c] = (uint8_t)(pixel >> (8 * c));
+}
+
+template <int Taps, bool Aligned> CM_INLINE void scale_deep(const Place &place)
+{
+    using Pixel = Packed<uint16_t, 4>;
+    const auto at = [&](int r, uint32_t x) {
+        return load_pixel<uint16_t, 4, Aligned>(advance(place.line[r], x, sizeof(Pixel)));
+    };
+    Pixel pixel = at(0, place.column.first);
+    if constexpr (Taps == 2) {
+        const Pixel right = at(0, place.column.second), below = at(1, place.column.first),
+                    opposite = at(1, place.column.second);
+#pragma unroll
+        for (int c = 0; c < 4; c++)
+            pixel.at[c] = cm_rgb_deep(pixel.at[c], right.at[c], below.at[c], opposite.at[c],
+                                      place.column, place.row);
+    }
+    if constexpr (Aligned) {
+        *reinterpret_cast<Pixel *>(place.out) = pixel;
+    } else {
+#pragma unroll
+        for (int c = 0; c < 4; c++)
+            reinterpret_cast<uint16_t *>(place.out)[c] = pixel.at[c];
+    }
+}
+
+CM_INLINE CmRgbTap tap_at(const CmRgbArgs &args, uint32_t table, uint32_t index)
+{
+    const uint2 words = __ldg(reinterpret_cast<const uint2 *>(args.tables + table) + index);
+    return {(uint16_t)words.x, (uint16_t)(words.x >> 16), words.y};
+}
+
+template <int Bytes, int Taps> CM_INLINE void run(const CmRgbArgs &args)
+{
+    const uint32_t x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
+    if ((int)x >= args.width)
+        return;
+    const CmRgbTap column = tap_at(args, args.columns, x), row = tap_at(args, args.rows, y);
+    const uint8_t *src = args.frame[blockIdx.z].src[0];
+    uint8_t *dst = args.frame[blockIdx.z].dst[0];
+    const Place place = {
+        column,
+        row,
+        {advance(src, row.first, args.src_pitch), advance(src, row.second, args.src_pitch)},
+        advance(advance(dst, x, Bytes), y, args.dst_pitch),
+        Bytes != 3 &&
+            ((uintptr_t)src | (uintptr_t)dst | args.src_pitch | args.dst_pitch) % Bytes == 0};
+
+    if constexpr (Bytes < 8)
+        scale<Bytes, Taps>(args, place);
+    else if (place.aligned)
+        scale_deep<Taps, true>(place);
+    else
+        scale_deep<Taps, false>(place);
+}
+
+} // namespace rgb
+
+#define CM_RGB_KERNEL(name, bytes, taps)                                                           \
+    extern "C" __global__ void __launch_bounds__(CM_RGB_THREADS)                                   \
+        name(const __grid_constant__ CmRgbArgs args)                                               \
+    {                                                                                              \
+        rgb::run<bytes, taps>(args);                                                               \
+    }
+
+CM_RGB_KERNEL(scale_rgb24_nearest, 3, 1)
+CM_RGB_KERNEL(scale_rgb24_bilinear, 3, 2)
+CM_RGB_KERNEL(scale_rgb32_nearest, 4, 1)
+CM_RGB_KERNEL(scale_rgb32_bilinear, 4, 2)
+CM_RGB_KERNEL(scale_rgb64_nearest, 8, 1)
+CM_RGB_KERNEL(scale_rgb64_bilinear, 8, 2)
