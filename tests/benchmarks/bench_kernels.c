@@ -26,6 +26,9 @@
 
 /* Frames are rotated through this much memory, several times the largest cache. */
 #define ROTATION_BYTES ((size_t)512 << 20)
+/* Short filters touch little of a large frame, so this many rotate if they fit in that much. */
+#define ROTATION_FRAMES 8
+#define MOST_ROTATION_BYTES ((size_t)4 << 30)
 #define LAUNCHES_PER_SAMPLE 48
 
 static Gpu gpu;
@@ -51,7 +54,9 @@ static Ring ring_new(CmLayout layout, int count)
 
 static int rotation_count(const CmLayout *layout)
 {
-    return cm_clamp((int)(ROTATION_BYTES / cm_image_pack(layout, NULL, NULL)), 2, 1024);
+    const size_t bytes = cm_image_pack(layout, NULL, NULL);
+    const size_t total = CLAMP(ROTATION_FRAMES * bytes, ROTATION_BYTES, MOST_ROTATION_BYTES);
+    return cm_clamp((int)(total / bytes), 2, 1024);
 }
 
 static CmImage ring_image(const Ring *ring, int index)

@@ -16,6 +16,8 @@ from typing import Any
 torch: Any = importlib.import_module("torch")
 
 ROTATION_BYTES = 512 << 20
+ROTATION_FRAMES = 8
+MOST_ROTATION_BYTES = 4 << 30
 SAMPLE_MICROSECONDS = 2000
 MAX_LAUNCHES = 24
 
@@ -28,7 +30,8 @@ def ballast() -> Any:
 @lru_cache(maxsize=1)
 def inputs(width: int, height: int) -> list[Any]:
     """For each layout, an endless round of frames that do not fit in the cache together."""
-    count = max(2, ROTATION_BYTES // (12 * width * height))
+    size = 12 * width * height
+    count = max(2, min(max(ROTATION_FRAMES * size, ROTATION_BYTES), MOST_ROTATION_BYTES) // size)
     pool = torch.rand(count, 3 * height * width, device="cuda")
     planar = [row.view(1, 3, height, width) for row in pool]
     packed = [row.view(1, height, width, 3).permute(0, 3, 1, 2) for row in pool]
