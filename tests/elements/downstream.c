@@ -99,12 +99,7 @@ static void test_block(const Subject *subject)
 
         if (flush) {
             g_assert_true(gst_harness_push_event(rig->harness, gst_event_new_flush_start()));
-            GstFlowReturn flow = GPOINTER_TO_INT(g_thread_join(upstream));
-            /* A sink is blocked in its signal handler, which has no flow to return. So the sixth
-             * frame may get the room that the first leaves, and the flush then has to drop it. */
-            if (subject->is_sink && flow == GST_FLOW_OK)
-                flow = gst_harness_push(rig->harness, rig_frame(rig, 6));
-            g_assert_cmpint(flow, ==, GST_FLOW_FLUSHING);
+            g_assert_cmpint(GPOINTER_TO_INT(g_thread_join(upstream)), ==, GST_FLOW_FLUSHING);
             gst_pad_remove_probe(rig->harness->sinkpad, block);
             assert_works_after_a_flush(rig, subject);
         } else {

@@ -72,6 +72,18 @@ static void push_frames(GstElement *sink, GstPad *tap)
     }
 }
 
+/* A signal handler has no flow to return, so upstream hears here that the tap refused frames. */
+static GstFlowReturn chain(GstPad *pad, GstObject *parent, GstBuffer *frame)
+{
+    const GstPadChainFunction original = g_object_get_data(G_OBJECT(pad), "original-chain");
+    const GstFlowReturn flow = original(pad, parent, frame);
+    GstPad *tap = g_object_get_data(G_OBJECT(pad), "tap");
+    GST_OBJECT_LOCK(tap);
+    const gboolean flushing = GST_PAD_IS_FLUSHING(tap);
+    GST_OBJECT_UNLOCK(tap);
+    return flow == GST_FLOW_OK && flushing ? GST_FLOW_FLUSHING : flow;
+}
+
 /* An event goes to the sink first, so that it follows the frames that it cuts off. */
 static gboolean push_event(GstPad *pad, GstObject *parent, GstEvent *event)
 {
@@ -100,4 +112,6 @@ void tensor_tap(GstElement *sink)
     g_object_set_data(G_OBJECT(end), "tap", tap);
     g_object_set_data(G_OBJECT(end), "original", GST_PAD_EVENTFUNC(end));
     gst_pad_set_event_function(end, push_event);
+    g_object_set_data(G_OBJECT(end), "original-chain", GST_PAD_CHAINFUNC(end));
+    gst_pad_set_chain_function(end, chain);
 }
