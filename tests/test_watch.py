@@ -325,7 +325,9 @@ def test_a_camera_that_is_killed_and_comes_back(camera):
     assert frames_seen("first.model") > learned + 25
 
 
+@pytest.mark.alone
 def test_a_camera_that_stalls(camera):
+    """The short timeout also has to cover starting CUDA, which other tests would hold up."""
     server = camera()
     with watching("--timeout=5", "--min-duration=1000", server.address) as session:
         session.until(server.address, "camera-start")
