@@ -114,6 +114,14 @@ def test_an_unknown_section_is_refused():
     assert "no section nonesuch" in result.stderr
 
 
+@pytest.mark.parametrize("frames", [1, 5, 12])
+def test_an_enlarged_clip_has_exactly_the_frames_asked_for(clip, tmp_path, frames):
+    support.need_elements("avdec_h264")
+    path = Workload(clip, tmp_path, (96, 72), 12, "avdec_h264").enlarged((96, 64), frames)
+    decoded = support.output_of(f"filesrc location={path} ! qtdemux ! h264parse ! avdec_h264")
+    assert len(support.unpack(decoded, "I420", 96, 64)) == frames
+
+
 def test_offered_memory_on_the_standin(tmp_path):
     (tmp_path / "frames").write_bytes(bytes(32 * 16 * 5))
     chain = (
