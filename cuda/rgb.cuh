@@ -16,7 +16,7 @@ struct Place {
     CmRgbTap column, row;
     const uint8_t *line[2]; /* the source's upper and lower row */
     uint8_t *out;
-    bool aligned; /* each pixel, to its size */
+    bool aligned; /* each pixel can be loaded and stored at once; never with 3 bytes */
 };
 
 /* An 8-bit pixel is a word, whose top byte means nothing if it has three channels. Loads are marked
@@ -71,6 +71,7 @@ template <int Bytes> CM_INLINE uint32_t bilinear(const CmRgbArgs &args, const Pl
     uint32_t result = 0;
 #pragma unroll
     for (int c = 0; c < Bytes; c++) {
+        /* cm_linear_across(), as one dot product. */
         const auto across = [&](int r) {
             const uint32_t pairs = __byte_perm(pixel[r][0], pixel[r][1], c < 2 ? 0x5140 : 0x7362);
             return (c % 2 ? __dp2a_hi(place.column.weights, pairs, 0U)

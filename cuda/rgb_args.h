@@ -8,7 +8,7 @@
 
 #define CM_RGB_THREADS 320
 
-/* Two source rows, or two pixels of a row. */
+/* Two source rows, or two pixels of a row. `second` is `first` or the one after it. */
 typedef struct __attribute__((aligned(8))) {
     uint16_t first, second;
     /* For 8 bits, the two weights of a CmLinearTap, the first's in the low half. For 16 bits, the

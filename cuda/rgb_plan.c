@@ -7,7 +7,7 @@
 bool cm_rgb_suits(const CmScaleJob *job)
 {
     const CmFormat *format = job->in.format;
-    /* When 8-bit rows grow in number, scale_linear shares the work on a source row among them. */
+    /* Where 8-bit pictures lose no rows, scale_linear shares a source row among output rows. */
     return (job->filter == CM_NEAREST || job->filter == CM_LINEAR) && format == job->out.format &&
            format->model == CM_RGB && format->n_planes == 1 &&
            (format->depth > 8 || job->out.height < job->in.height);

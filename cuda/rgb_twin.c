@@ -21,25 +21,42 @@ CM_INLINE void nearest(Piece piece, size_t bytes)
         memcpy(piece.out + x * bytes, piece.upper + piece.columns[x].first * bytes, bytes);
 }
 
-/* Gathers first, so that the arithmetic runs over plain rows, in vectors. */
-CM_INLINE void bilinear(Piece piece, size_t bytes)
-{
+/* The four samples around each output sample, and the weights across. */
+typedef struct {
     uint8_t corner[4][PIECE * 4];
     uint32_t weights[PIECE * 4];
+} Gathered;
+
+/* Copies `length` samples of each source pixel. Any beyond `bytes` are overwritten by the next. */
+CM_INLINE void gather(Piece piece, size_t x, size_t bytes, size_t length, Gathered *to)
+{
+    const CmRgbTap column = piece.columns[x];
+    memcpy(to->corner[0] + x * bytes, piece.upper + column.first * bytes, length);
+    memcpy(to->corner[1] + x * bytes, piece.upper + column.second * bytes, length);
+    memcpy(to->corner[2] + x * bytes, piece.lower + column.first * bytes, length);
+    memcpy(to->corner[3] + x * bytes, piece.lower + column.second * bytes, length);
+    for (size_t c = 0; c < length; c++)
+        to->weights[x * bytes + c] = column.weights;
+}
+
+/* Gathers first, so that the arithmetic runs over plain rows, in vectors. Whole words are the
+ * quickest to copy, and stay inside the row up to its last pixel. */
+CM_INLINE void bilinear(Piece piece, size_t bytes)
+{
+    Gathered in;
+    const int last = piece.columns[piece.count - 1].second;
     for (int x = 0; x < piece.count; x++) {
-        const CmRgbTap column = piece.columns[x];
-        memcpy(corner[0] + x * bytes, piece.upper + column.first * bytes, bytes);
-        memcpy(corner[1] + x * bytes, piece.upper + column.second * bytes, bytes);
-        memcpy(corner[2] + x * bytes, piece.lower + column.first * bytes, bytes);
-        memcpy(corner[3] + x * bytes, piece.lower + column.second * bytes, bytes);
-        for (size_t c = 0; c < bytes; c++)
-            weights[x * bytes + c] = column.weights;
+        if (piece.columns[x].second < last)
+            gather(piece, x, bytes, 4, &in);
+        else
+            gather(piece, x, bytes, bytes, &in);
     }
     for (size_t i = 0; i < piece.count * bytes; i++) {
-        const uint16_t first = (uint16_t)weights[i], second = weights[i] >> 16;
-        piece.out[i] = cm_linear_down(cm_linear_across(corner[0][i], corner[1][i], first, second),
-                                      cm_linear_across(corner[2][i], corner[3][i], first, second),
-                                      (uint16_t)piece.row.weights, piece.row.weights >> 16);
+        const uint16_t first = (uint16_t)in.weights[i], second = in.weights[i] >> 16;
+        piece.out[i] =
+            cm_linear_down(cm_linear_across(in.corner[0][i], in.corner[1][i], first, second),
+                           cm_linear_across(in.corner[2][i], in.corner[3][i], first, second),
+                           (uint16_t)piece.row.weights, piece.row.weights >> 16);
     }
 }
 
