@@ -4,6 +4,7 @@ import gc
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import textwrap
@@ -217,6 +218,22 @@ def test_a_profile_that_nvdec_lacks_asks_for_a_software_decoder_if_there_is_none
     hidden = {"GST_PLUGIN_FEATURE_RANK": "avdec_h264:0,openh264dec:0"}
     output = script(clips.make("clip", encoding, count=9), body, **hidden)
     assert output.startswith("Cannot read clip: No software decoder for video/x-h264 is installed.")
+
+
+def test_av1_asks_for_a_plugin_that_decodes_it():
+    """The libav plugin has no AV1 decoder."""
+    support.need_elements("ivfparse", "av1parse")
+    header = struct.pack("<4sHH4sHHIIII", b"DKIF", 0, 32, b"AV01", 16, 16, 25, 1, 1, 0)
+    grey = bytes.fromhex("12000a0a000000019ff9f5f30080320b1000c0000002800000009c")
+    Path("clip").write_bytes(header + struct.pack("<IQ", len(grey), 0) + grey)
+    body = """
+        try:
+            VideoReader(clip, device="cpu").read_all()
+        except cudamotion.VideoError as error:
+            print(error)
+    """
+    output = script("clip", body, GST_PLUGIN_FEATURE_RANK="dav1ddec:0,av1dec:0,svtav1dec:0")
+    assert output.endswith("Install GStreamer's dav1d or aom plugin.")
 
 
 def test_exit_with_readers_at_work_and_tensors_held(clip, backend):

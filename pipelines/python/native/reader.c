@@ -243,8 +243,8 @@ static const char *find_software_decoder(const GstCaps *caps, GError **error)
     const char *name = factories ? g_intern_string(GST_OBJECT_NAME(factories->data)) : NULL;
     gst_plugin_feature_list_free(factories);
     if (!name)
-        fail(error, "No software decoder for %s is installed. Install GStreamer's libav plugin.",
-             codec);
+        fail(error, "No software decoder for %s is installed. Install GStreamer's %s plugin.",
+             codec, g_str_equal(codec, "video/x-av1") ? "dav1d or aom" : "libav");
     return name;
 }
 
