@@ -16,15 +16,14 @@ struct Place {
     CmRgbTap column, row;
     const uint8_t *line[2]; /* the source's upper and lower row */
     uint8_t *out;
-    bool aligned; /* each pixel can be loaded and stored at once; never with 3 bytes */
 };
 
 /* An 8-bit pixel is a word, whose top byte means nothing if it has three channels. Loads are marked
  * as streaming, which measures 0.3 us faster; for 16 bits it is slower. */
-template <int Bytes> CM_INLINE uint32_t load(const uint8_t *line, uint32_t x, bool aligned)
+template <int Bytes> CM_INLINE uint32_t load(const CmRgbArgs &args, const uint8_t *line, uint32_t x)
 {
     const uint8_t *at = advance(line, x, Bytes);
-    if (aligned)
+    if (Bytes == 4 && args.aligned)
         return __ldcs(reinterpret_cast<const uint32_t *>(at));
     uint32_t pixel = 0;
 #pragma unroll
@@ -64,8 +63,8 @@ template <int Bytes> CM_INLINE uint32_t bilinear(const CmRgbArgs &args, const Pl
     if (Bytes == 4 || !load_from_words(args, place, pixel)) {
 #pragma unroll
         for (int r = 0; r < 2; r++) {
-            pixel[r][0] = load<Bytes>(place.line[r], place.column.first, place.aligned);
-            pixel[r][1] = load<Bytes>(place.line[r], place.column.second, place.aligned);
+            pixel[r][0] = load<Bytes>(args, place.line[r], place.column.first);
+            pixel[r][1] = load<Bytes>(args, place.line[r], place.column.second);
         }
     }
     uint32_t result = 0;
@@ -87,9 +86,9 @@ template <int Bytes> CM_INLINE uint32_t bilinear(const CmRgbArgs &args, const Pl
 
 template <int Bytes, int Taps> CM_INLINE void scale(const CmRgbArgs &args, const Place &place)
 {
-    const uint32_t pixel = Taps == 1 ? load<Bytes>(place.line[0], place.column.first, place.aligned)
+    const uint32_t pixel = Taps == 1 ? load<Bytes>(args, place.line[0], place.column.first)
                                      : bilinear<Bytes>(args, place);
-    if (place.aligned) {
+    if (Bytes == 4 && args.aligned) {
         *reinterpret_cast<uint32_t *>(place.out) = pixel;
         return;
     }
@@ -134,19 +133,17 @@ template <int Bytes, int Taps> CM_INLINE void run(const CmRgbArgs &args)
     if ((int)x >= args.width)
         return;
     const CmRgbTap column = tap_at(args, args.columns, x), row = tap_at(args, args.rows, y);
-    const uint8_t *src = args.frame[blockIdx.z].src[0];
-    uint8_t *dst = args.frame[blockIdx.z].dst[0];
+    const uint8_t *src = args.frame[blockIdx.z].src;
+    uint8_t *dst = args.frame[blockIdx.z].dst;
     const Place place = {
         column,
         row,
         {advance(src, row.first, args.src_pitch), advance(src, row.second, args.src_pitch)},
-        advance(advance(dst, x, Bytes), y, args.dst_pitch),
-        Bytes != 3 &&
-            ((uintptr_t)src | (uintptr_t)dst | args.src_pitch | args.dst_pitch) % Bytes == 0};
+        advance(advance(dst, x, Bytes), y, args.dst_pitch)};
 
     if constexpr (Bytes < 8)
         scale<Bytes, Taps>(args, place);
-    else if (place.aligned)
+    else if (args.aligned)
         scale_deep<Taps, true>(place);
     else
         scale_deep<Taps, false>(place);

@@ -17,20 +17,29 @@ typedef struct __attribute__((aligned(8))) {
 } CmRgbTap;
 
 typedef struct {
+    const uint8_t *src;
+    uint8_t *dst;
+} CmRgbFrame;
+
+typedef struct {
     const uint8_t *tables;
     uint32_t columns, rows; /* offsets from `tables`, of a tap for each output pixel */
     int width, height;
     int src_row_bytes, src_pitch, dst_pitch;
     int pixel_bytes, taps, n_frames;
-    CmScaleFrame frame[CM_MAX_BATCH];
+    bool aligned; /* every pixel can be loaded and stored at once; never with 3 bytes */
+    CmRgbFrame frame[CM_MAX_BATCH];
 } CmRgbArgs;
 
 void cm_rgb_twin(const void *args, int part, int parts);
 
 CM_INLINE int64_t cm_rgb_mix(int first, int second, CmRgbTap tap)
 {
-    return (int64_t)first * (1 << CM_FILTER_WEIGHT_BITS) +
-           (int64_t)(second - first) * (int)tap.weights;
+    int step = second - first;
+#ifdef __CUDACC__
+    asm("" : "+r"(step)); /* or the compiler multiplies all 64 bits */
+#endif
+    return (int64_t)first * (1 << CM_FILTER_WEIGHT_BITS) + (int64_t)step * (int)tap.weights;
 }
 
 /* From the four 16-bit samples around an output sample. */

@@ -7,10 +7,10 @@
 bool cm_rgb_suits(const CmScaleJob *job)
 {
     const CmFormat *format = job->in.format;
-    /* Where 8-bit pictures lose no rows, scale_linear shares a source row among output rows. */
+    /* Where 8-bit pictures grow, scale_linear shares the work on a source row among output rows. */
+    const bool loses_pixels = job->out.width * job->out.height < job->in.width * job->in.height;
     return (job->filter == CM_NEAREST || job->filter == CM_LINEAR) && format == job->out.format &&
-           format->model == CM_RGB && format->n_planes == 1 &&
-           (format->depth > 8 || job->out.height < job->in.height);
+           format->model == CM_RGB && format->n_planes == 1 && (format->depth > 8 || loses_pixels);
 }
 
 static CmRgbTap tap_of(const CmAxis *axis, int index, bool horizontal, bool deep)

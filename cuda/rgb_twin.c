@@ -83,16 +83,16 @@ CM_INLINE void scale_pixels(Piece piece, int taps, size_t bytes)
         bilinear(piece, bytes);
 }
 
-CM_VECTORISED static void scale_row(const CmRgbArgs *args, const CmScaleFrame *frame, size_t y)
+CM_VECTORISED static void scale_row(const CmRgbArgs *args, const CmRgbFrame *frame, size_t y)
 {
     const CmRgbTap row = ((const CmRgbTap *)(args->tables + args->rows))[y];
     for (int left = 0; left < args->width; left += PIECE) {
         const Piece piece = {
             .columns = (const CmRgbTap *)(args->tables + args->columns) + left,
             .row = row,
-            .upper = frame->src[0] + (size_t)row.first * args->src_pitch,
-            .lower = frame->src[0] + (size_t)row.second * args->src_pitch,
-            .out = frame->dst[0] + y * args->dst_pitch + (size_t)left * args->pixel_bytes,
+            .upper = frame->src + (size_t)row.first * args->src_pitch,
+            .lower = frame->src + (size_t)row.second * args->src_pitch,
+            .out = frame->dst + y * args->dst_pitch + (size_t)left * args->pixel_bytes,
             .count = cm_min(PIECE, args->width - left),
         };
         if (args->pixel_bytes == 3)
@@ -108,7 +108,7 @@ void cm_rgb_twin(const void *untyped, int part, int parts)
 {
     const CmRgbArgs *args = untyped;
     const int end = cm_part_start(args->height, part + 1, parts);
-    for (const CmScaleFrame *frame = args->frame; frame < args->frame + args->n_frames; frame++)
+    for (const CmRgbFrame *frame = args->frame; frame < args->frame + args->n_frames; frame++)
         for (int y = cm_part_start(args->height, part, parts); y < end; y++)
             scale_row(args, frame, y);
 }

@@ -158,9 +158,16 @@ static bool launch_rgb(CmScaler *scaler, const CmImage *src, const CmImage *dst,
 {
     CmRgbArgs *args = &scaler->rgb;
     args->n_frames = count;
-    set_frames(scaler, &scaler->target, src, dst, count, args->frame);
     args->src_pitch = src->pitch[0];
     args->dst_pitch = dst->pitch[0];
+    CmScaleFrame frames[CM_MAX_BATCH];
+    set_frames(scaler, &scaler->target, src, dst, count, frames);
+    uintptr_t bits = args->src_pitch | args->dst_pitch;
+    for (int i = 0; i < count; i++) {
+        args->frame[i] = (CmRgbFrame){frames[i].src[0], frames[i].dst[0]};
+        bits |= (uintptr_t)frames[i].src[0] | (uintptr_t)frames[i].dst[0];
+    }
+    args->aligned = args->pixel_bytes != 3 && bits % args->pixel_bytes == 0;
     return launch_frames(scaler, scaler->picture_launch, args, count, error);
 }
 

@@ -94,7 +94,7 @@ def test_other_formats(format):
 
 
 @pytest.mark.parametrize("library", ["nearest-opencv", "bilinear-opencv"])
-@pytest.mark.parametrize("size", [(29, 20), (701, 31), (100, 90)], ids=str)
+@pytest.mark.parametrize("size", [(29, 20), (701, 3), (20, 90), (100, 90)], ids=str)
 @pytest.mark.parametrize("format", ["BGR", "RGBA", "RGBA64_LE"])
 def test_packed_rgb_equals_its_channels_scaled_as_grey(backend, format, size, library):
     """Packed RGB has kernels of its own."""
