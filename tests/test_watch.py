@@ -243,10 +243,17 @@ def test_bad_files_do_not_stop_a_good_one(clip):
     launch("audiotestsrc num-buffers=9 ! wavenc ! filesink location=sound")
     bad = ["missing", "empty", "folder", "text", "short", "sound"]
     result = watch("--timeout=10", *bad, clip, status=1)
-    assert names(result.events, clip) == WHOLE_RUN
+    assert names(result.events, clip) == WHOLE_RUN, result.stderr
     for name in bad:
         assert names(result.events, name) == ["camera-error"]
         assert result.stderr.count(f"watch: {name}: ") == 1
+
+
+def test_loading_the_gpu_decoders_does_not_count_against_the_timeout(clip):
+    need_gpu()
+    need_elements("nvh264dec")
+    log = watch(clip, env={"GST_DEBUG": "GST_PLUGIN_LOADING:4,GST_ELEMENT_FACTORY:4"}).stderr
+    assert log.index('libgstnvcodec.so" loaded') < log.index('creating element "filesrc"')
 
 
 def test_models_are_kept_and_a_damaged_one_is_reported(clip):
@@ -327,7 +334,7 @@ def test_a_camera_that_is_killed_and_comes_back(camera):
 
 @pytest.mark.alone
 def test_a_camera_that_stalls(camera):
-    """The short timeout also has to cover starting CUDA, which other tests would hold up."""
+    """The short timeout also has to cover making a decoder, which other tests would hold up."""
     server = camera()
     with watching("--timeout=5", "--min-duration=1000", server.address) as session:
         session.until(server.address, "camera-start")

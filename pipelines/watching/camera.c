@@ -206,6 +206,16 @@ static void on_no_more_pads(GstElement *decodebin, Attempt *attempt)
                           ("It has no video that an installed decoder can read."), (NULL));
 }
 
+/* Their plugin tries the GPU as it loads, which can take seconds. Left to decodebin, that time
+ * would count against the source's timeout. If it does not load, decodebin finds another. */
+static void load_gpu_decoders(void)
+{
+    g_autoptr(GstElementFactory) factory = gst_element_factory_find("nvh264dec");
+    GstPluginFeature *loaded =
+        factory ? gst_plugin_feature_load(GST_PLUGIN_FEATURE(factory)) : NULL;
+    gst_clear_object(&loaded);
+}
+
 static gboolean build(Attempt *attempt, GError **error)
 {
     const Camera *camera = attempt->camera;
@@ -224,9 +234,11 @@ static gboolean build(Attempt *attempt, GError **error)
 
     const GValue *backend = gst_structure_get_value(camera->settings, "backend");
     g_autofree char *backend_name = backend ? gst_value_serialize(backend) : NULL;
+    const gboolean on_cpu = g_strcmp0(backend_name, "cpu") == 0;
+    if (!on_cpu)
+        load_gpu_decoders();
     g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(attempt->pipeline), "source");
-    g_object_set(source, "uri", camera->address.uri, "force-sw-decoders",
-                 g_strcmp0(backend_name, "cpu") == 0, NULL);
+    g_object_set(source, "uri", camera->address.uri, "force-sw-decoders", on_cpu, NULL);
     g_signal_connect(source, "source-setup", G_CALLBACK(on_source), attempt);
     g_signal_connect(source, "autoplug-continue", G_CALLBACK(on_continue), NULL);
     g_signal_connect(source, "pad-added", G_CALLBACK(on_pad), attempt);
