@@ -182,7 +182,10 @@ def test_all_sources_share_one_context(request, driver):
     if driver == "gpu":
         need_gpu()
     clip = request.getfixturevalue("clip" if driver == "gpu" else "clip_for_the_cpu")
-    env = {"GST_DEBUG": "GST_CONTEXT:4", **(standin_env() if driver == "standin" else {})}
+    env = {"GST_DEBUG": "GST_CONTEXT:4"}
+    if driver == "standin":
+        # NVIDIA's decoders crash on it, where they are installed.
+        env |= {**standin_env(), "GST_PLUGIN_FEATURE_RANK": "nvh264dec:0"}
     result = watch("--backend=cuda", *[clip] * 6, env=env)
     assert result.stderr.count("posting have context") == 1
     for name in [clip, *(f"{clip}#{n}" for n in range(2, 7))]:

@@ -210,9 +210,10 @@ static void on_no_more_pads(GstElement *decodebin, Attempt *attempt)
  * would count against the source's timeout. If it does not load, decodebin finds another. */
 static void load_gpu_decoders(void)
 {
-    g_autoptr(GstElementFactory) factory = gst_element_factory_find("nvh264dec");
-    GstPluginFeature *loaded =
-        factory ? gst_plugin_feature_load(GST_PLUGIN_FEATURE(factory)) : NULL;
+    g_autoptr(GstPluginFeature) decoder = GST_PLUGIN_FEATURE(gst_element_factory_find("nvh264dec"));
+    if (!decoder || gst_plugin_feature_get_rank(decoder) == GST_RANK_NONE)
+        return;
+    GstPluginFeature *loaded = gst_plugin_feature_load(decoder);
     gst_clear_object(&loaded);
 }
 
