@@ -365,8 +365,9 @@ def test_a_signal_closes_the_event_and_saves_the_model(camera, number):
 
 def test_a_model_that_cannot_be_saved_is_a_failure(camera):
     address = camera().address
-    with watching("--models=kept", "--min-duration=1000", address) as session:
-        session.until(address, "camera-start")
+    with watching("--models=kept", address) as session:
+        # At camera-start no frame need have been learned, and then there is nothing to save.
+        session.until(address, "camera-start", "motion-start")
         Path("kept").rmdir()
         session.stop(status=1)
     assert "cannot be saved" in session.events[-1]["message"]
