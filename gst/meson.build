@@ -1,57 +1,58 @@
 public_include = include_directories('include')
+plugin_include = include_directories('.')
 
 plugin_sources = files(
-  'allocation.c',
-  'backend.c',
-  'backend_cpu.c',
-  'base.c',
-  'cudamog2.c',
-  'cudamotiondetect.c',
-  'cudascale.c',
-  'cudatensorsink.c',
-  'encoders.c',
-  'flight.c',
-  'hostpool.c',
-  'learner.c',
-  'lender_cpu.c',
-  'meta.c',
-  'modelfile.c',
-  'mog2settings.c',
-  'motionevents.c',
-  'motionreport.c',
-  'negotiation.c',
+  'backend/backend.c',
+  'backend/backend_cpu.c',
+  'backend/tensormemory_cpu.c',
+  'background/cudamog2.c',
+  'background/learner.c',
+  'background/modelfile.c',
+  'background/mog2settings.c',
+  'base/allocation.c',
+  'base/base.c',
+  'base/base_pads.c',
+  'base/flight.c',
+  'base/meta.c',
+  'base/negotiation.c',
+  'base/sizing.c',
+  'common/hostpool.c',
+  'common/padformat.c',
+  'common/settings.c',
+  'common/stats.c',
+  'detect/cudamotiondetect.c',
+  'detect/events.c',
+  'detect/gaps.c',
+  'detect/report.c',
+  'detect/zones.c',
   'plugin.c',
-  'port.c',
-  'sequencer.c',
-  'settings.c',
-  'sizing.c',
-  'stats.c',
-  'stream.c',
-  'tensor.c',
-  'tensorpacker.c',
-  'tensorqueue.c',
-  'zones.c',
+  'scale/cudascale.c',
+  'tensor/cudatensorsink.c',
+  'tensor/packer.c',
+  'tensor/queue.c',
+  'tensor/sequencer.c',
+  'tensor/tensor.c',
 )
 if have_cuda
-  plugin_sources += files('backend_cuda.c', 'context.c', 'cudagate.c', 'cudamemory.c', 'cudatrace.c')
-  plugin_sources += files('lender_cuda.c')
+  plugin_sources += files('backend/backend_cuda.c', 'gpu/context.c', 'gpu/gate.c', 'gpu/memory.c', 'gpu/trace.c')
+  plugin_sources += files('backend/tensormemory_cuda.c')
 else
-  plugin_sources += files('context_none.c')
+  plugin_sources += files('gpu/context_none.c')
 endif
 
-cuts_sources = files('parallel/cuts.c', 'parallel/cuts_h264.c', 'parallel/cuts_h265.c', 'parallel/nal.c')
+cuts_sources = files('decode/cuts.c', 'decode/cuts_h264.c', 'decode/cuts_h265.c', 'decode/nal.c')
 plugin_sources += cuts_sources + files(
-  'parallel/choice.c',
-  'parallel/cudaparalleldec.c',
-  'parallel/decoder.c',
-  'parallel/intake.c',
-  'parallel/output.c',
-  'parallel/schedule.c',
-  'parallel/store.c',
-  'parallel/worker.c',
+  'decode/choice.c',
+  'decode/cudaparalleldec.c',
+  'decode/decoder.c',
+  'decode/intake.c',
+  'decode/output.c',
+  'decode/schedule.c',
+  'decode/waitingframes.c',
+  'decode/worker.c',
 )
 if have_cuda
-  plugin_sources += files('parallel/engines.c', 'parallel/storage_cuda.c')
+  plugin_sources += files('decode/engines.c', 'decode/framememory_cuda.c')
 endif
 
 config = configuration_data()

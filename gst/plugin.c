@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "common/elements.h"
+#include "common/log.h"
 #include "config.h"
-#include "elements.h"
-#include "log.h"
 
 GST_DEBUG_CATEGORY(gst_cm_debug);
 

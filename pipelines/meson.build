@@ -1,15 +1,17 @@
+pipelines_include = include_directories('.')
+
 subdir('examples')
 
-executable('motion-mask', ['common.c', 'motion_mask.c'], dependencies: gst_video_dep)
+executable('motion-mask', ['app/app.c', 'command/mask.c'], dependencies: gst_video_dep)
 executable(
   'watch',
   [
-    'common.c',
-    'watching/address.c',
-    'watching/camera.c',
-    'watching/main.c',
-    'watching/report.c',
-    'watching/settings.c',
+    'app/app.c',
+    'command/watch/address.c',
+    'command/watch/camera.c',
+    'command/watch/watch.c',
+    'command/watch/report.c',
+    'command/watch/settings.c',
   ],
   dependencies: gst_video_dep,
 )

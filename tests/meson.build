@@ -4,14 +4,13 @@ if not gst_check_dep.found()
 endif
 
 element_tests = files(
-  '../gst/zones.c',
+  '../gst/detect/zones.c',
   'elements/detect.c',
   'elements/downstream.c',
   'elements/events.c',
   'elements/failures.c',
   'elements/flow.c',
   'elements/forwarding.c',
-  'elements/gpu.c',
   'elements/input.c',
   'elements/main.c',
   'elements/mix.c',
@@ -26,15 +25,15 @@ element_tests = files(
   'elements/tensor_sink.c',
   'elements/tensors.c',
   'elements/zones.c',
+  'support/gpu.c',
 )
 
 if have_cuda
-  subdir('standin')
+  subdir('support/standin')
   element_tests += files('elements/cuda.c', 'elements/tensor_streams.c')
 
   fixture_dep = declare_dependency(
     sources: ['kernels/fixture.c', 'kernels/patterns.c'],
-    include_directories: 'kernels',
     dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
   )
   check_kernels = executable(
@@ -49,7 +48,7 @@ endif
 executable(
   'dump-tensors',
   ['elements/dump_tensors.c', 'elements/tensors.c'],
-  include_directories: ['../gst', public_include],
+  include_directories: [plugin_include, public_include],
   dependencies: [gst_video_dep, kernels_dep],
 )
 
@@ -59,12 +58,12 @@ executable(
   dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
 )
 
-executable('describe-plugin', 'describe_plugin.c', dependencies: gst_video_dep)
+executable('describe-plugin', 'docs/describe_plugin.c', dependencies: gst_video_dep)
 
 check_elements = executable(
   'check-elements',
   element_tests,
-  include_directories: ['../gst', public_include],
+  include_directories: [plugin_include, public_include],
   dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernels_dep],
 )
 test(
@@ -79,22 +78,22 @@ test(
 executable(
   'bench-pipeline',
   'benchmarks/bench_pipeline.c',
-  include_directories: '../gst',
+  include_directories: plugin_include,
   dependencies: [gst_video_dep, gst_app_dep, gst_cuda_dep, kernels_dep],
 )
 
 executable(
   'check-parallel',
   cuts_sources + files(
-    'elements/gpu.c',
-    'parallel/fake.c',
-    'parallel/flow.c',
-    'parallel/late_reader.c',
-    'parallel/main.c',
-    'parallel/rig.c',
-    'parallel/scanner.c',
-    'parallel/streams.c',
+    'support/gpu.c',
+    'decode/fake.c',
+    'decode/flow.c',
+    'decode/late_reader.c',
+    'decode/main.c',
+    'decode/rig.c',
+    'decode/scanner.c',
+    'decode/streams.c',
   ),
-  include_directories: '../gst',
+  include_directories: plugin_include,
   dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
 )

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "crc32.h"
+#include "background/crc32.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 /* The widest load and store of a GPU thread, for code that a kernel and its twin share. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 #include <string.h>
 

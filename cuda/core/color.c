@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "color.h"
+#include "core/color.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 /* Colour conversion: in 8-bit fixed point for MOG2, and as a matrix for the scalers. */
 #pragma once
 
-#include "image.h"
+#include "core/image.h"
 
 #define CM_COLOR_BITS 20
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "device.h"
+#include "core/device.h"
 
 bool cm_block_resize(CmDevice *device, CmBlock *block, size_t bytes, CmError *error)
 {

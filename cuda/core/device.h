@@ -5,8 +5,8 @@
  * to be current in every call. One thread at a time may use a device. */
 #pragma once
 
-#include "error.h"
-#include "kernels.h"
+#include "core/error.h"
+#include "core/kernels.h"
 
 typedef struct {
     CmKernelId kernel;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "device.h"
-#include "parallel.h"
+#include "core/device.h"
+#include "core/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "device.h"
-#include "driver.h"
+#include "core/device.h"
+#include "core/driver.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "driver.h"
+#include "core/driver.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 /* The CUDA driver, loaded at run time so that the plugin also loads where there is none. */
 #pragma once
 
-#include "error.h"
+#include "core/error.h"
 
 #include <cuda.h>
 

@@ -2,7 +2,7 @@
 /* A function that can fail returns false or NULL and fills in a CmError. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 typedef enum {
     CM_ERROR_UNAVAILABLE, /* no driver or no usable GPU */

@@ -2,7 +2,7 @@
 /* How pictures lie in memory. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 #define CM_MAX_PLANES 3
 

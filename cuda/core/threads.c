@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "parallel.h"
+#include "core/threads.h"
 
-#include "common.h"
+#include "core/common.h"
 
 #include <pthread.h>
 #include <sched.h>

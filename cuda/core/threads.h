@@ -2,7 +2,7 @@
 /* One set of threads for the whole process, so that many streams do not crowd the cores. */
 #pragma once
 
-#include "kernels.h"
+#include "core/kernels.h"
 
 /* The threads live from the first retain to the last release. */
 void cm_parallel_retain(void);

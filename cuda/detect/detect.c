@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A batch takes five launches: scale, judge the scene, MOG2, clean up, find regions. Drawing is a
  * sixth. Each leaves what the next needs in device memory, so the host waits for none of them. */
-#include "detect.h"
+#include "detect/detect.h"
 
-#include "cleanup.h"
-#include "draw.h"
-#include "regions.h"
+#include "detect/draw_args.h"
+#include "detect/regions_args.h"
+#include "mask/cleanup_args.h"
 
 #include <math.h>
 

@@ -2,10 +2,10 @@
 /* Motion as data: the boxes of what moves, and changes of the whole scene. */
 #pragma once
 
-#include "mog2.h"
-#include "motion.h"
-#include "scale.h"
-#include "zonemap.h"
+#include "detect/motion.h"
+#include "detect/zonemap.h"
+#include "mog2/mog2.h"
+#include "scale/scale.h"
 
 #define CM_DETECT_MAX_SIDE CM_SCALE_MAX_SIDE /* of the source */
 #define CM_DETECT_MIN_ANALYSIS_WIDTH 16

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "draw.h"
+#include "detect/draw_args.h"
 
-#include "color.h"
+#include "core/color.h"
 
 static void mix_inks(const CmLayout *layout, CmDrawArgs *args)
 {

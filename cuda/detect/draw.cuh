@@ -2,7 +2,7 @@
 /* A thread for each chunk. The planes lie below one another in the grid. */
 #pragma once
 
-#include "draw.h"
+#include "detect/draw_args.h"
 
 extern "C" __global__ void __launch_bounds__(CM_DRAW_BLOCK_X *CM_DRAW_BLOCK_Y)
     draw_overlay(const __grid_constant__ CmDrawArgs args)

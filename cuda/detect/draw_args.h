@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "bits.h"
-#include "chunk.h"
-#include "scale_frame.h"
+#include "core/chunk.h"
+#include "mask/bits.h"
+#include "scale/frame.h"
 
 #define CM_DRAW_BLOCK_X 32
 #define CM_DRAW_BLOCK_Y 8
@@ -38,7 +38,7 @@ typedef struct {
 } CmDrawArgs;
 
 #ifndef __CUDACC__
-#include "device.h"
+#include "core/device.h"
 
 /* Fills in what depends on the layout and the frames. The caller sets the analysis size and the bit
  * planes. The frames share their pitches. */

@@ -2,7 +2,7 @@
 /* What the detector says about one frame. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 #define CM_MAX_BOXES 64
 #define CM_MAX_ZONES 16

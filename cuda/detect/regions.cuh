@@ -3,7 +3,7 @@
  * leaves the rest of the GPU to other cameras. */
 #pragma once
 
-#include "regions.h"
+#include "detect/regions_args.h"
 
 namespace regions
 {

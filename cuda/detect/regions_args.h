@@ -6,8 +6,8 @@
  * joins were made. The root then gathers the region's totals. */
 #pragma once
 
-#include "motion.h"
-#include "scene.h"
+#include "detect/motion.h"
+#include "detect/scene_args.h"
 
 #define CM_REGIONS_THREADS 512
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "regions.h"
+#include "detect/regions_args.h"
 
 bool cm_regions_launch(CmDevice *device, const CmRegionsArgs *args, CmError *error)
 {

@@ -3,7 +3,7 @@
  * every thread draws the same conclusion from them. */
 #pragma once
 
-#include "scene.h"
+#include "detect/scene_args.h"
 
 extern "C" __global__ void __launch_bounds__(CM_SCENE_THREADS)
     judge_scene(const __grid_constant__ CmSceneArgs args)

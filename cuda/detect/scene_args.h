@@ -5,8 +5,8 @@
  * It looks at probes of 2x2 pixels that are spread over the picture. Levels are in 1/256. */
 #pragma once
 
-#include "bits.h"
-#include "mog2_args.h"
+#include "mask/bits.h"
+#include "mog2/mog2_args.h"
 
 #include <math.h>
 
@@ -96,7 +96,7 @@ typedef struct {
 } CmSceneDecision;
 
 #ifndef __CUDACC__
-#include "device.h"
+#include "core/device.h"
 
 bool cm_scene_launch(CmDevice *device, const CmSceneArgs *args, CmError *error);
 void cm_scene_twin(const void *args, int part, int parts);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scene.h"
+#include "detect/scene_args.h"
 
 bool cm_scene_launch(CmDevice *device, const CmSceneArgs *args, CmError *error)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "zonemap.h"
+#include "detect/zonemap.h"
 
 #include <math.h>
 #include <stdlib.h>

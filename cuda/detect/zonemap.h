@@ -2,9 +2,9 @@
 /* Zones, and their pixels in device memory. */
 #pragma once
 
-#include "bits.h"
-#include "device.h"
-#include "motion.h"
+#include "core/device.h"
+#include "detect/motion.h"
+#include "mask/bits.h"
 
 #define CM_MAX_ZONE_POINTS 32
 

@@ -3,7 +3,7 @@
  * follow one another, and the bits beyond the width are 0. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 CM_INLINE int cm_row_words(int width)
 {

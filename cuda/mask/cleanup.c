@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "cleanup.h"
+#include "mask/cleanup_args.h"
 
 _Static_assert(CM_CLEANUP_MARGIN == CM_CHUNK_BYTES, "a row of a tile is four aligned chunks");
 

@@ -2,7 +2,7 @@
 /* A block cleans a tile, with a thread for each row. */
 #pragma once
 
-#include "cleanup.h"
+#include "mask/cleanup_args.h"
 
 extern "C" __global__ void __launch_bounds__(CM_CLEANUP_ROWS)
     clean_mask(const __grid_constant__ CmCleanupArgs args)

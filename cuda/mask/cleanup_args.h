@@ -6,8 +6,8 @@
  * What the steps get wrong for want of neighbours stays in the margins. */
 #pragma once
 
-#include "bits.h"
-#include "chunk.h"
+#include "core/chunk.h"
+#include "mask/bits.h"
 
 /* In a raw mask, foreground is 255 and shadow has this value. */
 #define CM_CLEANUP_SHADOW 127
@@ -41,7 +41,7 @@ typedef struct {
 } CmCleanupTile;
 
 #ifndef __CUDACC__
-#include "device.h"
+#include "core/device.h"
 
 bool cm_cleanup_launch(CmDevice *device, const CmCleanupArgs *args, CmError *error);
 void cm_cleanup_twin(const void *args, int part, int parts);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "model.h"
+#include "mog2/file.h"
 
-#include "crc32.h"
+#include "background/crc32.h"
 
 #include <endian.h>
 #include <inttypes.h>

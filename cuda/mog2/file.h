@@ -5,7 +5,7 @@
  * error texts. */
 #pragma once
 
-#include "mog2.h"
+#include "mog2/mog2.h"
 
 #define CM_MODEL_HEADER_BYTES 48
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "mog2.h"
+#include "mog2/mog2.h"
 
-#include "cleanup.h"
-#include "mog2_picture.h"
+#include "mask/cleanup_args.h"
+#include "mog2/picture_args.h"
 
 #include <math.h>
 #include <string.h>

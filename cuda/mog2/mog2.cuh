@@ -7,8 +7,8 @@
  * general update runs with few idle threads. */
 #pragma once
 
-#include "mog2_picture.h"
-#include "mog2_pixel.cuh"
+#include "mog2/picture_args.h"
+#include "mog2/pixel.cuh"
 
 namespace mog2
 {

@@ -2,8 +2,8 @@
 /* Background subtraction that gives the masks of OpenCV's BackgroundSubtractorMOG2. */
 #pragma once
 
-#include "device.h"
-#include "mog2_args.h"
+#include "core/device.h"
+#include "mog2/mog2_args.h"
 
 #define CM_MOG2_MAX_SIDE 8192
 

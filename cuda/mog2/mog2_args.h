@@ -3,7 +3,7 @@
  * docs/numerics.md specifies the arithmetic. */
 #pragma once
 
-#include "color.h"
+#include "core/color.h"
 
 #include <float.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* MOG2 in plain C. The order of every floating-point operation is part of the result. */
-#include "mog2_picture.h"
+#include "mog2/picture_args.h"
 
 #include <string.h>
 

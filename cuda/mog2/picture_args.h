@@ -3,7 +3,7 @@
  * pixels, so that a cell has all pixels that share a chroma sample. */
 #pragma once
 
-#include "mog2_args.h"
+#include "mog2/mog2_args.h"
 
 #include <math.h>
 

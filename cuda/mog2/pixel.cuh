@@ -8,7 +8,7 @@
  * Compile with -fmad=false: each operation has to round as it does in mog2_twin.c. */
 #pragma once
 
-#include "mog2_args.h"
+#include "mog2/mog2_args.h"
 
 namespace mog2
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 /* base + count * step bytes in global memory, as one multiply-add. The empty statement hides what
  * `base` is a sum of; the compiler would regroup that and spend three instructions. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scale_plan.h"
+#include "scale/plan.h"
 
 #include <stdlib.h>
 

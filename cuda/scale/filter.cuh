@@ -5,7 +5,7 @@
  * and leaves the horizontal step only the output's rows to work on, in shared memory. */
 #pragma once
 
-#include "filter_common.cuh"
+#include "scale/filter_common.cuh"
 
 namespace filter
 {

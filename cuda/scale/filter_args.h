@@ -6,8 +6,8 @@
  * from `tables`. */
 #pragma once
 
-#include "color.h"
-#include "scale_frame.h"
+#include "core/color.h"
+#include "scale/frame.h"
 
 #include <math.h>
 

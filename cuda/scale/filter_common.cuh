@@ -2,9 +2,9 @@
 /* What scale_filter, scale_gather and scale_rgb share. */
 #pragma once
 
-#include "address.cuh"
-#include "bounds.cuh"
-#include "filter_args.h"
+#include "scale/address.cuh"
+#include "scale/bounds.cuh"
+#include "scale/filter_args.h"
 
 /* The types of a vertical sum, and of its value with CM_FILTER_MIDDLE_BITS. */
 template <typename Sample> struct Widths {

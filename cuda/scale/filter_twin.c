@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* scale_filter and scale_gather in plain C. Rows are worked on in pieces that fit on the stack. */
-#include "filter_args.h"
+#include "scale/filter_args.h"
 
 #include <string.h>
 

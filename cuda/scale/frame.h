@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "image.h"
+#include "core/image.h"
 
 /* One frame of a scaling launch. The pointers are at the corners of the parts that are scaled. */
 typedef struct {

@@ -3,7 +3,7 @@
  * latency, and touches only a part of a much larger source. */
 #pragma once
 
-#include "filter_common.cuh"
+#include "scale/filter_common.cuh"
 
 namespace gather
 {

@@ -6,9 +6,9 @@
  * strip's output rows in registers. */
 #pragma once
 
-#include "address.cuh"
-#include "bounds.cuh"
-#include "linear_args.h"
+#include "scale/address.cuh"
+#include "scale/bounds.cuh"
+#include "scale/linear_args.h"
 
 namespace linear
 {

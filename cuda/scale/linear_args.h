@@ -2,7 +2,7 @@
 /* The argument of scale_linear. Tables are given as offsets from `tables`. */
 #pragma once
 
-#include "scale_frame.h"
+#include "scale/frame.h"
 
 /* A thread makes 4 bytes of each row in a strip. */
 #define CM_LINEAR_THREADS 128

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* scale_linear in plain C. Rows are worked on in pieces that fit on the stack. */
-#include "linear_args.h"
+#include "scale/linear_args.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 /* Turning a scaling job into a kernel's argument, tables and grid. */
 #pragma once
 
-#include "scale.h"
-#include "taps.h"
+#include "scale/scale.h"
+#include "scale/taps.h"
 
 /* The sizes of `in` and `out` are those of the crop and the target. */
 typedef struct {

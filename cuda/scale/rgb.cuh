@@ -5,8 +5,8 @@
  * tenth of their time. Here each is a constant. */
 #pragma once
 
-#include "filter_common.cuh"
-#include "rgb_args.h"
+#include "scale/filter_common.cuh"
+#include "scale/rgb_args.h"
 
 namespace rgb
 {

@@ -3,8 +3,8 @@
  * keeps its format. They give the bytes that scale_linear and scale_gather would. */
 #pragma once
 
-#include "filter_args.h"
-#include "linear_args.h"
+#include "scale/filter_args.h"
+#include "scale/linear_args.h"
 
 #define CM_RGB_THREADS 320
 

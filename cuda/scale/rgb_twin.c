@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* scale_rgb in plain C. `bytes` is a constant, which gives each size of pixel loops of its own. */
-#include "rgb_args.h"
+#include "scale/rgb_args.h"
 
 #include <string.h>
 

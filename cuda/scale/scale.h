@@ -2,10 +2,10 @@
 /* Resizing, cropping, borders and conversion between formats. */
 #pragma once
 
-#include "device.h"
-#include "filter_args.h"
-#include "linear_args.h"
-#include "rgb_args.h"
+#include "core/device.h"
+#include "scale/filter_args.h"
+#include "scale/linear_args.h"
+#include "scale/rgb_args.h"
 
 #define CM_SCALE_MAX_SIDE 16384
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "taps.h"
+#include "scale/taps.h"
 
 #include <math.h>
 

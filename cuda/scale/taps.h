@@ -3,7 +3,7 @@
  * docs/numerics.md says which library each filter follows. */
 #pragma once
 
-#include "linear_args.h"
+#include "scale/linear_args.h"
 
 typedef enum {
     CM_NEAREST,

@@ -2,7 +2,7 @@
 /* A thread takes pixels that lie a warp apart, and loads all their samples before it stores any. */
 #pragma once
 
-#include "pack_args.h"
+#include "tensor/pack_args.h"
 
 extern "C" __global__ void __launch_bounds__(CM_PACK_BLOCK_X *CM_PACK_BLOCK_Y)
     pack_tensor(const __grid_constant__ CmPackArgs args)

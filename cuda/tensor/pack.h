@@ -2,8 +2,8 @@
 /* Writing frames into tensors: conversion to RGB or grey, turning, and normalising. */
 #pragma once
 
-#include "pack_args.h"
-#include "scale.h"
+#include "scale/scale.h"
+#include "tensor/pack_args.h"
 
 typedef enum {
     CM_TENSOR_NCHW,

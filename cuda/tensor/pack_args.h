@@ -2,7 +2,7 @@
 /* The argument of pack_tensor, which moves 8-bit samples to their places in a tensor. */
 #pragma once
 
-#include "image.h"
+#include "core/image.h"
 
 #define CM_PACK_BLOCK_X 32
 #define CM_PACK_BLOCK_Y 8

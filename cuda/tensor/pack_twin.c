@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "pack_args.h"
+#include "tensor/pack_args.h"
 
 #include <string.h>
 

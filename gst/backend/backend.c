@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "backend.h"
+#include "backend/backend.h"
 
-#include "hostpool.h"
+#include "common/hostpool.h"
 
 /* The host allocator's memory is pinned where the device is a GPU. Kernels write such memory
  * directly, so a result needs no copy. */

@@ -3,10 +3,10 @@
  * results to where downstream wants them. */
 #pragma once
 
-#include "device.h"
-#include "lender.h"
-#include "port.h"
-#include "stats.h"
+#include "backend/tensormemory.h"
+#include "common/padformat.h"
+#include "common/stats.h"
+#include "core/device.h"
 
 /* One frame on its way through an element. Jobs are reused, and back ends extend the struct. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The CPU back end: the twins work straight on the mapped buffers. */
-#include "backend.h"
-#include "hostpool.h"
+#include "backend/backend.h"
+#include "common/hostpool.h"
 
 static void *heap_allocate(GstObject *owner, size_t bytes, CmError *error)
 {

@@ -2,10 +2,10 @@
 /* The CUDA back end. All ordering between streams is in this file; docs/architecture.md gives the
  * rules. Uploads, kernels and downloads each have a stream, and only our own elements are given a
  * frame before the GPU has finished it. */
-#include "backend_cuda.h"
+#include "gpu/memory.h"
 
-#include "cudagate.h"
-#include "cudatrace.h"
+#include "gpu/gate.h"
+#include "gpu/trace.h"
 
 #include <string.h>
 

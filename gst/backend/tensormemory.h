@@ -2,7 +2,7 @@
 /* Device memory for the application, which may keep it after the back end has closed. */
 #pragma once
 
-#include "error.h"
+#include "core/error.h"
 
 #include <gst/gst.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Host memory is read before its holder lets go, so there is nothing to mark. */
-#include "lender.h"
+#include "backend/tensormemory.h"
 
 #include <stdlib.h>
 

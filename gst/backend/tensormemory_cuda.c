@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* GPU memory for the application. The owner is a GstCudaContext, and a mark is a CUevent. */
-#include "backend_cuda.h"
+#include "gpu/memory.h"
 
 static void *allocate(GstObject *owner, size_t bytes, CmError *error)
 {

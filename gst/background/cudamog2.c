@@ -9,9 +9,9 @@
  * gst-launch-1.0 videotestsrc pattern=ball ! cudamog2 learning-rate=0.05 ! fakesink
  * ]|
  */
-#include "elements.h"
-#include "learner.h"
-#include "mog2settings.h"
+#include "background/learner.h"
+#include "background/mog2settings.h"
+#include "common/elements.h"
 
 typedef struct {
     GstCmLearner parent;

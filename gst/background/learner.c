@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A file goes into the model only when a frame is launched: caps alone do not give the picture's
  * size, as a frame can be cropped. */
-#include "learner.h"
+#include "background/learner.h"
 
 #include <stdlib.h>
 

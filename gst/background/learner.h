@@ -3,8 +3,8 @@
  * saves it: `model-location`, and the signals `reset`, `load-model` and `save-model`. */
 #pragma once
 
-#include "base.h"
-#include "modelfile.h"
+#include "background/modelfile.h"
+#include "base/base.h"
 
 typedef struct {
     GstCmBase parent;

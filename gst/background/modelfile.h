@@ -2,7 +2,7 @@
 /* Model files on disk. */
 #pragma once
 
-#include "model.h"
+#include "mog2/file.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "mog2settings.h"
+#include "background/mog2settings.h"
 
 static const GEnumValue color_spaces[] = {
     {CM_MOG2_RGB, "Red, green and blue; YUV is converted by its caps' matrix and range", "rgb"},

@@ -2,8 +2,8 @@
 /* The properties of every element that keeps a MOG2 model. */
 #pragma once
 
-#include "mog2.h"
-#include "settings.h"
+#include "common/settings.h"
+#include "mog2/mog2.h"
 
 /* The fields of a CmMog2Settings that govern the model. Those that choose what is made of it are
  * left to the element. */

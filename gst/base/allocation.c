@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "allocation.h"
+#include "base/allocation.h"
 
-#include "log.h"
+#include "common/log.h"
 
 typedef struct {
     GstBufferPool *pool;

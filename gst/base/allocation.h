@@ -2,8 +2,8 @@
 /* What an element asks of the buffers that upstream gives it. */
 #pragma once
 
-#include "backend.h"
-#include "sizing.h"
+#include "backend/backend.h"
+#include "base/sizing.h"
 
 /* Answers an allocation query for an element that holds up to `depth` inputs. If those may then
  * leave through a pad, `onward` is that pad, and the answer also serves its peer. */

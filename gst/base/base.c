@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The common properties, the states, and the choice of back end. The data flow is in stream.c. */
-#include "base.h"
+#include "base/base.h"
 
+#include "common/log.h"
 #include "config.h"
-#include "context.h"
-#include "log.h"
+#include "gpu/context.h"
 
 #define DEFAULT_QUEUE_DEPTH 8
 #define MAX_QUEUE_DEPTH 32

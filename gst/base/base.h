@@ -3,8 +3,8 @@
  * A subclass supplies its settings and its kernels, and is the same code on both back ends. */
 #pragma once
 
-#include "flight.h"
-#include "negotiation.h"
+#include "base/flight.h"
+#include "base/negotiation.h"
 
 typedef enum {
     GST_CM_BACKEND_AUTO,

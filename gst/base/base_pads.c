@@ -3,14 +3,14 @@
  *
  * Whatever changes how frames are treated first waits for the frames in flight. So it takes effect
  * at the same frame at every queue depth, and the thread that launches needs no lock for it. */
-#include "base.h"
+#include "base/base.h"
 
-#include "allocation.h"
+#include "base/allocation.h"
+#include "base/meta.h"
+#include "common/hostpool.h"
+#include "common/log.h"
 #include "config.h"
-#include "context.h"
-#include "hostpool.h"
-#include "log.h"
-#include "meta.h"
+#include "gpu/context.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "flight.h"
+#include "base/flight.h"
 
-#include "log.h"
+#include "common/log.h"
 
 /* Frames that come further apart than this, on average, are a light load. */
 #define LIGHT_LOAD_INTERVAL (5 * GST_MSECOND)

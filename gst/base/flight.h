@@ -6,7 +6,7 @@
  * and pushes. At depth 1 the streaming thread does all of that, and there is no task. */
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 
 /* Gets a finished frame, which is writable, and its result just before the push. Takes the frame,
  * and returns what goes out: a buffer, an event in its place, or NULL for nothing. Calls come in

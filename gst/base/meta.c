@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "meta.h"
+#include "base/meta.h"
 
+#include "common/log.h"
 #include "config.h"
-#include "log.h"
 
 #if HAVE_ANALYTICS
 #include <gst/analytics/analytics.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "port.h"
+#include "common/padformat.h"
 
 /* Gives `output` the timestamps, flags and metadata of `input`, whose part `source` lands on its
  * part `target`. Coordinates in the metadata follow; metadata about the memory itself stays behind.

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "negotiation.h"
+#include "base/negotiation.h"
 
 /* Full range, with the matrix of BT.601 and the transfer and primaries of sRGB. */
 #define GRAY_NV12_COLORIMETRY "1:4:7:1"

@@ -2,7 +2,7 @@
 /* Which caps an element takes and gives. These are functions of their arguments alone. */
 #pragma once
 
-#include "sizing.h"
+#include "base/sizing.h"
 
 /* Every format, in system memory and, if `cuda`, before that in CUDA memory. */
 GstCaps *gst_cm_all_caps(gboolean cuda);

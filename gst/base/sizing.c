@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "sizing.h"
+#include "base/sizing.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 /* How large an output is, and which part of the input lands where in it. */
 #pragma once
 
-#include "port.h"
+#include "common/padformat.h"
 
 /* What an element, with its present settings, does to the format of a stream. */
 typedef struct {

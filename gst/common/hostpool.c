@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "hostpool.h"
+#include "common/hostpool.h"
 
 #include <string.h>
 

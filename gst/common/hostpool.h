@@ -2,7 +2,7 @@
 /* Pools of frames in host memory that comes from a given source, such as pinned pages. */
 #pragma once
 
-#include "port.h"
+#include "common/padformat.h"
 
 typedef struct {
     void *(*allocate)(GstObject *owner, size_t bytes, CmError *error);

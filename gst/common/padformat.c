@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "port.h"
+#include "common/padformat.h"
 
 bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
 {

@@ -2,8 +2,8 @@
 /* The format on one pad, and the frames that have it. */
 #pragma once
 
-#include "error.h"
-#include "image.h"
+#include "core/error.h"
+#include "core/image.h"
 
 #include <gst/video/video.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "settings.h"
+#include "common/settings.h"
 
 /* A property's ID is the place of its field in the instance, so no table is needed later. */
 

@@ -2,7 +2,7 @@
 /* Properties that are fields of a settings struct, described by a table. */
 #pragma once
 
-#include "base.h"
+#include "base/base.h"
 
 typedef enum {
     GST_CM_BOOLEAN, /* these three are ints in the struct */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "stats.h"
+#include "common/stats.h"
 
 void gst_cm_stats_reset(GstCmStats *stats)
 {

@@ -2,7 +2,7 @@
 /* Which decoder to use, and how many of it. */
 #pragma once
 
-#include "error.h"
+#include "core/error.h"
 
 #include <gst/gst.h>
 

@@ -4,14 +4,14 @@
  * Recorded video goes from the sink pad to the schedule, and reaches the base class only when its
  * frames are played. Live video, reverse playback and trick modes reach the base class at once, and
  * one decoder works on the streaming thread. */
-#include "base.h"
-#include "choice.h"
+#include "base/base.h"
+#include "common/elements.h"
+#include "common/log.h"
 #include "config.h"
-#include "context.h"
-#include "elements.h"
-#include "intake.h"
-#include "log.h"
-#include "output.h"
+#include "decode/choice.h"
+#include "decode/intake.h"
+#include "decode/output.h"
+#include "gpu/context.h"
 
 #define DEFAULT_MAX_MEMORY ((guint64)2 << 30)
 #define MAX_DECODERS 64

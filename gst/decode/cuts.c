@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Framing, and the table of parameter sets. */
-#include "nal.h"
+#include "decode/nal.h"
 
 #include <string.h>
 

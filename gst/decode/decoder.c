@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "decoder.h"
+#include "decode/decoder.h"
 
-#include "context.h"
-#include "log.h"
+#include "common/log.h"
+#include "gpu/context.h"
 
 struct GstCmDecoder {
     GstCmDecoderSetup setup;

@@ -4,7 +4,7 @@
  * One thread at a time may use it. */
 #pragma once
 
-#include "store.h"
+#include "decode/waitingframes.h"
 
 #include <stdatomic.h>
 

@@ -2,7 +2,7 @@
 /* What differs between frames in system memory and in CUDA memory. */
 #pragma once
 
-#include "error.h"
+#include "core/error.h"
 
 #include <gst/video/video.h>
 

@@ -2,8 +2,8 @@
 /* Frames in CUDA memory. Each decoder writes on a stream of its own, but a GstCudaMemory names one
  * stream for life. So a frame is only pushed once it is complete, and a decoder that takes a used
  * frame first waits, on the GPU, for whoever may still read or write it. */
-#include "backend_cuda.h"
-#include "storage.h"
+#include "decode/framememory.h"
+#include "gpu/memory.h"
 
 /* That of cuMemAllocPitch, which stock elements rely on for their textures. */
 #define PITCH_ALIGNMENT 512

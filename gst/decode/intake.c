@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "intake.h"
+#include "decode/intake.h"
 
-#include "choice.h"
+#include "common/log.h"
 #include "config.h"
-#include "log.h"
+#include "decode/choice.h"
 
 /* A decoder's pipeline runs empty at the end of a piece, so shorter ones are joined. */
 #define MIN_PIECE_UNITS 24

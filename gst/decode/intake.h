@@ -2,8 +2,8 @@
 /* Turns the parsed stream into units and pieces, and decides how many decoders they get. */
 #pragma once
 
-#include "cuts.h"
-#include "schedule.h"
+#include "decode/cuts.h"
+#include "decode/schedule.h"
 
 typedef struct {
     GstElement *element;

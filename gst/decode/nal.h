@@ -2,7 +2,7 @@
 /* What the scanner shares with its two codecs. */
 #pragma once
 
-#include "cuts.h"
+#include "decode/cuts.h"
 
 /* Reads a NAL unit's bits, without its emulation prevention bytes. Past the end it gives zeros and
  * sets `failed`. */

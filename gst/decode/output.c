@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "output.h"
+#include "decode/output.h"
 
-#include "port.h"
+#include "common/padformat.h"
 
 static guint64 number_of(GstVideoCodecFrame *frame)
 {

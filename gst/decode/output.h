@@ -4,7 +4,7 @@
  * decoder runs. All of this is under the decoder's stream lock, which the functions take. */
 #pragma once
 
-#include "decoder.h"
+#include "decode/decoder.h"
 
 typedef struct {
     GstVideoDecoder *element;

@@ -2,7 +2,7 @@
 /* What schedule.c and worker.c share. The schedule's lock guards all of it. */
 #pragma once
 
-#include "schedule.h"
+#include "decode/schedule.h"
 
 typedef struct {
     guint64 number;

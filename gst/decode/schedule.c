@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Order and memory. Nothing can deadlock: pieces get workers in order, so the head always has one;
  * the head may always have a few frames waiting; and playing them needs no further input. */
-#include "pieces.h"
+#include "decode/pieces.h"
 
-#include "flight.h"
-#include "log.h"
+#include "base/flight.h"
+#include "common/log.h"
 
 #define HEAD_FRAMES 4
 

@@ -6,7 +6,7 @@
  * have seen, in the same order. Unless noted, functions are for the streaming thread. */
 #pragma once
 
-#include "decoder.h"
+#include "decode/decoder.h"
 
 typedef enum {
     GST_CM_STEP_UNIT, /* in a log, its buffer has flags and times but no data */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "store.h"
+#include "decode/waitingframes.h"
 
+#include "common/padformat.h"
 #include "config.h"
-#include "port.h"
-#include "storage.h"
+#include "decode/framememory.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,7 +6,7 @@
  * Any thread may call any function. */
 #pragma once
 
-#include "error.h"
+#include "core/error.h"
 
 #include <gst/video/video.h>
 

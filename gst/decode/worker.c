@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A thread that takes piece after piece through one decoder. It holds the schedule's lock except
  * while it waits or is in the decoder. */
-#include "pieces.h"
+#include "decode/pieces.h"
 
-#include "log.h"
+#include "common/log.h"
 
 /* How a piece has gone. */
 typedef struct {

@@ -9,10 +9,10 @@
  * gst-launch-1.0 -m videotestsrc pattern=ball ! cudamotiondetect zones=left:0,0/0.5,1 ! fakesink
  * ]|
  */
-#include "elements.h"
-#include "learner.h"
-#include "mog2settings.h"
-#include "motionevents.h"
+#include "background/learner.h"
+#include "background/mog2settings.h"
+#include "common/elements.h"
+#include "detect/events.h"
 
 /* Each frame in flight keeps one of the decoder's, and a few of those outweigh the model. */
 #define DEFAULT_QUEUE_DEPTH 3

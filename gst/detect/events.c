@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "motionevents.h"
+#include "detect/events.h"
 
-#include "encoders.h"
+#include "detect/gaps.h"
 
 /* For a stream with no timestamps, durations or frame rate. */
 #define ASSUMED_DURATION (GST_SECOND / 25)

@@ -3,7 +3,7 @@
  * for the bus and for each frame. One thread at a time may use this. */
 #pragma once
 
-#include "motionreport.h"
+#include "detect/report.h"
 
 #include <gst/video/video.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "motionreport.h"
+#include "detect/report.h"
 
+#include "common/settings.h"
 #include "config.h"
-#include "settings.h"
 
 #if HAVE_ANALYTICS
 #include <gst/analytics/analytics.h>

@@ -2,7 +2,7 @@
 /* A frame's result in GStreamer's terms: metadata and messages. docs/elements.md has the fields. */
 #pragma once
 
-#include "zones.h"
+#include "detect/zones.h"
 
 #include <gst/gst.h>
 

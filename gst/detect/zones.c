@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "zones.h"
+#include "detect/zones.h"
 
 #include <glib.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 /* Zones as text. docs/elements.md has the syntax. */
 #pragma once
 
-#include "detect.h"
+#include "detect/detect.h"
 
 #define GST_CM_MAX_ZONE_NAME 31
 

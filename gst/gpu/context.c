@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "context.h"
+#include "gpu/context.h"
 
-#include "backend_cuda.h"
-#include "log.h"
+#include "common/log.h"
+#include "gpu/memory.h"
 
 static gboolean suits(GstCudaContext *context, int device_id)
 {

@@ -3,7 +3,7 @@
  * CUDA has these functions too; there they never find one. */
 #pragma once
 
-#include "backend.h"
+#include "backend/backend.h"
 
 /* `context` points at the element's GstCudaContext, which its object lock guards. `device_id` is -1
  * for any device. */

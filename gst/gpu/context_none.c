@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "context.h"
+#include "gpu/context.h"
 
 void gst_cm_context_offer(GstElement *element, GstContext *offered, int device_id,
                           GstObject **context)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "cudagate.h"
+#include "gpu/gate.h"
 
-#include "backend_cuda.h"
+#include "gpu/memory.h"
 
 #define MAX_LAUNCHES 2
 

@@ -6,8 +6,8 @@
  * they join the next launch, which makes them cheaper. All calls need the context to be current. */
 #pragma once
 
-#include "backend.h"
-#include "driver.h"
+#include "backend/backend.h"
+#include "core/driver.h"
 
 #include <gst/cuda/gstcuda.h>
 

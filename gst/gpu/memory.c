@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Kinds of memory that the CUDA back end handles, their pools, and copies between them. */
-#include "backend_cuda.h"
+#include "gpu/memory.h"
 
 #define FINISHES_READS_FIELD "cudamotion-finishes-reads"
 

@@ -2,9 +2,9 @@
 /* What the files of the CUDA back end share. */
 #pragma once
 
-#include "backend.h"
-#include "driver.h"
-#include "hostpool.h"
+#include "backend/backend.h"
+#include "common/hostpool.h"
+#include "core/driver.h"
 
 #include <gst/cuda/gstcuda.h>
 

@@ -2,8 +2,8 @@
 /* Showing where the CUDA back end's time goes: timers for the stats, and ranges for profilers. */
 #pragma once
 
-#include "driver.h"
-#include "stats.h"
+#include "common/stats.h"
+#include "core/driver.h"
 
 /* Times work on one stream. Start from all zero. All calls need the context to be current. */
 typedef struct {

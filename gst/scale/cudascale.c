@@ -10,9 +10,9 @@
  * gst-launch-1.0 videotestsrc ! cudadownscale factor=2 method=nearest ! fakesink
  * ]|
  */
-#include "elements.h"
-#include "scale.h"
-#include "settings.h"
+#include "common/elements.h"
+#include "common/settings.h"
+#include "scale/scale.h"
 
 typedef struct {
     int width, height;

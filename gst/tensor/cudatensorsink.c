@@ -10,9 +10,9 @@
  */
 /* It needs both our base class and GstBaseSink, so it is a bin of two elements. To the outside it
  * is one: it has their properties, and their errors are its own. */
-#include "base.h"
-#include "elements.h"
-#include "tensorpacker.h"
+#include "base/base.h"
+#include "common/elements.h"
+#include "tensor/packer.h"
 
 enum {
     PROP_SYNC = 1,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "tensorpacker.h"
+#include "tensor/packer.h"
 
-#include "sequencer.h"
-#include "settings.h"
+#include "common/settings.h"
+#include "tensor/sequencer.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 /* The first half of cudatensorsink: writes each frame into a tensor, and lets the frame go on. */
 #pragma once
 
-#include "tensorqueue.h"
+#include "tensor/queue.h"
 
 GType gst_cm_tensor_packer_get_type(void);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "tensorqueue.h"
+#include "tensor/queue.h"
 
-#include "base.h"
+#include "base/base.h"
 
 struct _GstCmTensorQueue {
     GstBaseSink parent;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "tensor.h"
+#include "tensor/tensor.h"
 
 #include <gst/base/gstbasesink.h>
 

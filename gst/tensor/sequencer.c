@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "sequencer.h"
+#include "tensor/sequencer.h"
 
 #include <string.h>
 

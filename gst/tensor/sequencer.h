@@ -5,7 +5,7 @@
  * be ready for calls. */
 #pragma once
 
-#include "tensorqueue.h"
+#include "tensor/queue.h"
 
 /* Start from all zero, with `queue` set. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "tensor.h"
+#include "tensor/tensor.h"
 
-#include "log.h"
+#include "common/log.h"
 
 struct GstCmTensorPool {
     GstCmLender lender;

@@ -2,8 +2,8 @@
 /* The tensors that applications get, and the pool that they return to. Both outlive the element. */
 #pragma once
 
-#include "backend.h"
-#include "pack.h"
+#include "backend/backend.h"
+#include "tensor/pack.h"
 
 #include <cudamotion/tensor.h>
 

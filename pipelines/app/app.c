@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "common.h"
+#include "app/app.h"
 
 #include <string.h>
 

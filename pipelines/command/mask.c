@@ -4,7 +4,7 @@
  *   filesrc ! decodebin ! cudaupscale ! cudamog2 ! cudadownscale ! encoder ! mp4mux ! filesink
  *
  * The program needs nothing of the plugin at compile time, so it can start an application. */
-#include "common.h"
+#include "app/app.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>

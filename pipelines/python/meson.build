@@ -9,18 +9,18 @@ gst_libdir = gst_video_dep.get_variable(pkgconfig: 'libdir')
 reader_library = shared_module(
   'cudamotion-reader',
   [
-    '../common.c',
+    '../app/app.c',
     'native/bitstream.c',
     'native/chain.c',
     'native/elements.c',
     'native/exports.c',
     have_cuda ? 'native/gpu.c' : 'native/gpu_none.c',
     'native/reader.c',
-    'native/shelf.c',
+    'native/kept_decoders.c',
     'native/source.c',
   ],
   c_args: '-DHAVE_CODEC_PARSERS=@0@'.format(codec_parsers_dep.found().to_int()),
-  include_directories: public_include,
+  include_directories: [pipelines_include, public_include],
   dependencies: [
     codec_parsers_dep,
     dependency('gstreamer-app-1.0', include_type: 'system'),

@@ -14,11 +14,11 @@
  *   detect-worst:PATTERN:WxH:FRAMES_PER_CALL     noise, checkerboard, dots, spiral or comb, in grey
  *
  * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
-#include "detect.h"
-#include "fixture.h"
-#include "npp_peer.h"
-#include "patterns.h"
-#include "scene.h"
+#include "benchmarks/npp_peer.h"
+#include "detect/detect.h"
+#include "detect/scene_args.h"
+#include "kernels/fixture.h"
+#include "kernels/patterns.h"
 
 #include <stdio.h>
 #include <stdlib.h>

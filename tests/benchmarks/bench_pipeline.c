@@ -9,7 +9,7 @@
  * made the context, as there was nothing to compare with before it. */
 #include "config.h"
 #if HAVE_CUDA
-#include "driver.h"
+#include "core/driver.h"
 
 #include <gst/cuda/gstcuda.h>
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "npp_peer.h"
+#include "benchmarks/npp_peer.h"
 
-#include "driver.h"
+#include "core/driver.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 /* NPP's resize, loaded at run time. */
 #pragma once
 
-#include "scale.h"
+#include "scale/scale.h"
 
 /* Queues one BGR or RGBA64_LE frame. Returns false if NPP is missing or refuses the case. */
 bool npp_resize(CmScaleMethod method, const CmLayout *in, const CmImage *src, const CmLayout *out,

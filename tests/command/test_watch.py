@@ -114,7 +114,7 @@ def camera(encode):
     with contextlib.ExitStack() as stack:
 
         def start(port=0, login=""):
-            command = [sys.executable, ROOT / "tests/rtsp_server.py", port, video, login]
+            command = [sys.executable, ROOT / "tests/support/rtsp_server.py", port, video, login]
             server = stack.enter_context(started(*command))
             server.port = int(server.stdout.readline())
             server.address = f"rtsp://127.0.0.1:{server.port}/live"

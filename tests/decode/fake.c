@@ -2,7 +2,7 @@
 /* A decoder whose frames are a pattern that the end of each unit chooses. It holds one frame back,
  * so that it needs draining. Like nvh264dec, it negotiates as soon as caps carry parameter sets,
  * and it keeps that frame when it is stopped, which makes a restart fail. */
-#include "rig.h"
+#include "decode/rig.h"
 
 #include "config.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Seeks, stops, failures, memory, and the choice of decoders. */
-#include "rig.h"
+#include "decode/rig.h"
 
-#include "../elements/gpu.h"
-#include "../standin/standin.h"
+#include "support/gpu.h"
+#include "support/standin/standin.h"
 
 extern const Standin *standin_driver;
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "rig.h"
+#include "decode/rig.h"
 
-#include "../elements/gpu.h"
 #include "config.h"
+#include "support/gpu.h"
 
 #if HAVE_CUDA
 #include <gst/cuda/gstcuda.h>

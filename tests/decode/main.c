@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The tests of cudaparalleldec, and the streams that they use. */
-#include "rig.h"
+#include "decode/rig.h"
 
-#include "../elements/gpu.h"
-#include "../standin/standin.h"
+#include "support/gpu.h"
+#include "support/standin/standin.h"
 
 #include <dlfcn.h>
 #include <glib/gstdio.h>

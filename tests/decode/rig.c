@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "rig.h"
+#include "decode/rig.h"
 
-#include "../elements/gpu.h"
+#include "support/gpu.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The scanner on its own: headers that the encoders here do not write, and random damage. */
-#include "rig.h"
+#include "decode/rig.h"
 
-#include "parallel/cuts.h"
+#include "decode/cuts.h"
 
 #include <string.h>
 

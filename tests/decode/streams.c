@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Every kind of stream gives what one decoder gives. */
-#include "rig.h"
+#include "decode/rig.h"
 
 #include <string.h>
 

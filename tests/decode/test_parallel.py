@@ -15,7 +15,7 @@ from support import (
     run,
     standin_env,
 )
-from test_programs import assert_passed, cases, run_together, selected_cases
+from support.programs import assert_passed, cases, run_together, selected_cases
 
 PROGRAM = BUILD / "tests/check-parallel"
 DATA = {"CUDAMOTION_TEST_DATA": str(ROOT / "tests/data")}

@@ -76,7 +76,7 @@ def shell_snippets():
             if " ! " in (part := " ".join(match[1].split())):
                 yield _snippet(path, prose, match.start(), _whole_pipeline(part))
     comment = r"^ ?[#*] +((?:pipelines/with-plugin )?gst-launch-1\.0 (?:.*\\\n)*.*)"
-    for path, source in _sources("pipelines/**/*", "gst/*.c"):
+    for path, source in _sources("pipelines/**/*", "gst/**/*.c"):
         for match in re.finditer(comment, source, re.MULTILINE):
             yield _snippet(path, source, match.start(), re.sub(r"\\\n ?[#*]", "", match[1]))
 

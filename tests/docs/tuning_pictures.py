@@ -1,4 +1,4 @@
-"""Makes the pictures of docs/tuning.md: tests/with-python python tests/tuning_pictures.py"""
+"""Makes the pictures of docs/tuning.md: tests/with-python python tests/docs/tuning_pictures.py"""
 
 from pathlib import Path
 

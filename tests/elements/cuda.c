@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: CUDA memory, contexts and the order of work across streams. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #include <gst/cuda/gstcuda.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What cudamotiondetect finds: the cases of docs/tuning.md at default settings, and its controls.
  */
-#include "scene.h"
+#include "elements/scene.h"
 
-#include "motion.h"
+#include "detect/motion.h"
 
 #if HAVE_ANALYTICS
 #include <gst/analytics/analytics.h>

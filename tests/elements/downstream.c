@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: neighbours that fail, leave, block or have few buffers. */
-#include "rig.h"
+#include "elements/rig.h"
 
 static GstPadProbeReturn refuse(GstPad *pad, GstPadProbeInfo *info, gpointer flow)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* dump-tensors FOLDER PIPELINE: writes each tensor of the element named "sink" to a file in FOLDER,
  * and prints a line for it: the file, NumPy's name for its type, and its shape. */
-#include "tensors.h"
+#include "elements/tensors.h"
 
 #define PATIENCE (60 * GST_SECOND)
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: events and queries in mid-stream. */
-#include "rig.h"
+#include "elements/rig.h"
 
 static void send_event(Rig *rig, GstEvent *event)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: a driver that fails or has no memory left. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #include <string.h>
 

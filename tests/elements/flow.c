@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: how frames and events move through every element. */
-#include "rig.h"
+#include "elements/rig.h"
 
 static void test_depth_changes_nothing(const Subject *subject)
 {

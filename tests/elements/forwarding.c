@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The base class's analysing mode: frames that go out as they came, and the pools they come from.
  */
-#include "scene.h"
+#include "elements/scene.h"
 
 static GstMemory *memory_of(GstBuffer *buffer)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: unusual and broken input. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #include <locale.h>
 

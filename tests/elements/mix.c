@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: many things at once, checked against plain runs. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #define INSTANCES 8
 #define FRAMES 40

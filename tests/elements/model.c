@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Saving and loading the model. tests/test_model_file.py checks the format itself. */
-#include "rig.h"
+/* Saving and loading the model. test_model_file.py checks the format itself. */
+#include "elements/rig.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cudamog2's caps and controls. Its masks are checked against OpenCV. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cudamotiondetect's events: their times and messages, what ends them, and drop-still. */
-#include "scene.h"
+#include "elements/scene.h"
 
 static void play(Scene *scene, Rig *rig, gboolean moving, int frames)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: whole pipelines that seek, branch and stop. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #define SOURCE                                                                                     \
     "videotestsrc pattern=ball ! video/x-raw,format=NV12,width=64,height=48,framerate=25/1"

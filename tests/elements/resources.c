@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The shared suite: how much memory the elements take, and that nothing grows with time. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #include <malloc.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "rig.h"
+#include "elements/rig.h"
 
-#include "tensors.h"
+#include "elements/tensors.h"
 
 #include <string.h>
 

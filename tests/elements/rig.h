@@ -4,8 +4,8 @@
 #pragma once
 
 #include "config.h"
-#include "gpu.h"
-#include "standin/standin.h"
+#include "support/gpu.h"
+#include "support/standin/standin.h"
 
 #include <gst/check/gstharness.h>
 #include <gst/video/video.h>

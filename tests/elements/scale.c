@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The scalers' sizes, caps and metadata. Their pixels are checked against the real libraries. */
-#include "rig.h"
+#include "elements/rig.h"
 
 #if HAVE_ANALYTICS
 #include <gst/analytics/analytics.h>

@@ -2,8 +2,8 @@
 /* Scenes whose right results are known, and what cudamotiondetect says about them. */
 #pragma once
 
-#include "image.h"
-#include "rig.h"
+#include "core/image.h"
+#include "elements/rig.h"
 
 /* After this many frames a detector is ready. */
 #define WARM_UP 40

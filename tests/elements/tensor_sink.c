@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cudatensorsink: what is in a tensor, where sequences end, and how it behaves as a sink. */
-#include "rig.h"
-#include "tensors.h"
+#include "elements/rig.h"
+#include "elements/tensors.h"
 
 #define SOURCE(options)                                                                            \
     "videotestsrc pattern=ball " options                                                           \

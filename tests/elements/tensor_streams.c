@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cudatensorsink and the application's CUDA streams. */
-#include "driver.h"
-#include "rig.h"
-#include "tensors.h"
+#include "core/driver.h"
+#include "elements/rig.h"
+#include "elements/tensors.h"
 
 #define SIDE 512
 #define FRAME_BYTES ((gsize)SIDE * SIDE)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "tensors.h"
+#include "elements/tensors.h"
 
 #include "config.h"
 
 #if HAVE_CUDA
-#include "driver.h"
+#include "core/driver.h"
 
 #include <dlfcn.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The zone parser, which is linked into this program, and its errors on the bus. */
-#include "scene.h"
+#include "elements/scene.h"
 
-#include "zones.h"
+#include "detect/zones.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The detector's kernels against their twins: two on their own with the hardest masks, and then all
  * together on a short film. */
-#include "check_detect.h"
+#include "kernels/check_detect.h"
 
-#include "cleanup.h"
-#include "detect.h"
-#include "pairs.h"
-#include "patterns.h"
-#include "regions.h"
+#include "detect/detect.h"
+#include "detect/regions_args.h"
+#include "kernels/pairs.h"
+#include "kernels/patterns.h"
+#include "mask/cleanup_args.h"
 
 static const int awkward_sizes[][2] = {{1, 1},   {31, 2},  {32, 96},  {33, 97},
                                        {3, 700}, {700, 3}, {129, 65}, {203, 521}};

@@ -2,11 +2,11 @@
 /* Each kernel against its twin, on the same random input: every byte has to agree, including the
  * padding that neither may touch. Planes end where their allocation ends, so compute-sanitizer
  * sees a read past the last row. */
-#include "check_detect.h"
-#include "check_pack.h"
-#include "mog2.h"
-#include "pairs.h"
-#include "scale.h"
+#include "kernels/check_detect.h"
+#include "kernels/check_pack.h"
+#include "kernels/pairs.h"
+#include "mog2/mog2.h"
+#include "scale/scale.h"
 
 #include <string.h>
 

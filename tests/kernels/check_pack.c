@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "check_pack.h"
+#include "kernels/check_pack.h"
 
-#include "pack.h"
-#include "pairs.h"
+#include "kernels/pairs.h"
+#include "tensor/pack.h"
 
 #define FRAMES 3
 

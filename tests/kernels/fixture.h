@@ -3,9 +3,9 @@
  * ends the program. */
 #pragma once
 
-#include "device.h"
-#include "driver.h"
-#include "image.h"
+#include "core/device.h"
+#include "core/driver.h"
+#include "core/image.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "pairs.h"
+#include "kernels/pairs.h"
 
 Gpu gpu;
 CmDevice *cpu;

@@ -2,7 +2,7 @@
 /* What the checks of check-kernels share: two devices, and frames that exist on both. */
 #pragma once
 
-#include "fixture.h"
+#include "kernels/fixture.h"
 
 #define MAX_FRAMES 20
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "patterns.h"
+#include "kernels/patterns.h"
 
 /* Nested frames, in which each left side stops short and turns into the next frame's top. */
 static bool spiral_at(int x, int y, int width, int height, int thickness, int pitch)

@@ -2,7 +2,7 @@
 /* Masks that are hard to find regions in. */
 #pragma once
 
-#include "common.h"
+#include "core/common.h"
 
 typedef enum {
     PATTERN_EMPTY,

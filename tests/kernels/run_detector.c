@@ -6,7 +6,7 @@
  *
  * The names are analysis_width, sensitivity, min_area, detect_shadows, draw (a file for the
  * frames), and watch and ignore (x,y,x,y...). */
-#include "detect.h"
+#include "detect/detect.h"
 
 #include <glib.h>
 #include <stdio.h>

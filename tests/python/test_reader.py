@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-import clips
 import cudamotion
 import support
-from clips import H264, X264, numbers
 from cudamotion import VideoError, VideoReader
+from support import clips
+from support.clips import H264, X264, numbers
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

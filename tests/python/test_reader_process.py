@@ -13,11 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import clips
 import support
-from clips import numbers
 from cudamotion import VideoReader
-from support import BUILD, NO_GPU, READER_LIBRARY, ROOT
+from support import BUILD, NO_GPU, READER_LIBRARY, ROOT, clips
+from support.clips import numbers
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -31,7 +30,7 @@ import cudamotion
 from cudamotion import VideoReader
 clip = sys.argv[1]
 """
-# The counters of tests/standin/standin.h.
+# The counters of tests/support/standin/standin.h.
 STANDIN = """
 cuda = ctypes.CDLL("libcuda.so.1")
 count = ctypes.CFUNCTYPE(ctypes.c_long, ctypes.c_int)(ctypes.c_void_p.in_dll(cuda, "standin").value)

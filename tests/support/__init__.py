@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUDAMOTION_BUILD", ROOT / ".build"))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 READER_LIBRARY = BUILD / "pipelines/python/libcudamotion-reader.so"
@@ -44,7 +44,8 @@ def built_with_cuda():
 def standin_env():
     if not built_with_cuda():
         pytest.skip("built without CUDA")
-    return {"LD_LIBRARY_PATH": f"{BUILD}/tests/standin:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    folder = BUILD / "tests/support/standin"
+    return {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
 
 
 @functools.cache

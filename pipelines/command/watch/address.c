@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "address.h"
+#include "command/watch/address.h"
 
-#include "../common.h"
+#include "app/app.h"
 
 #include <string.h>
 

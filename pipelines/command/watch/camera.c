@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "camera.h"
+#include "command/watch/camera.h"
 
-#include "../common.h"
-#include "report.h"
-#include "settings.h"
+#include "app/app.h"
+#include "command/watch/report.h"
+#include "command/watch/settings.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 /* One source, with a pipeline and a thread of its own, so that it cannot hold up another. */
 #pragma once
 
-#include "address.h"
+#include "command/watch/address.h"
 
 #include <gst/gst.h>
 #include <stdatomic.h>

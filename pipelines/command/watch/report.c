@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "report.h"
+#include "command/watch/report.h"
 
-#include "address.h"
+#include "command/watch/address.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "settings.h"
+#include "command/watch/settings.h"
 
-#include "../common.h"
+#include "app/app.h"
 
 #include <math.h>
 

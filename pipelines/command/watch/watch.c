@@ -4,10 +4,10 @@
  *   uridecodebin ! cudamotiondetect ! fakesink
  *
  * and all share one CUDA context. docs/watch.md is the manual. */
-#include "../common.h"
-#include "camera.h"
-#include "report.h"
-#include "settings.h"
+#include "app/app.h"
+#include "command/watch/camera.h"
+#include "command/watch/report.h"
+#include "command/watch/settings.h"
 
 #include <errno.h>
 #include <locale.h>

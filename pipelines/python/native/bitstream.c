@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "bitstream.h"
+#include "python/native/bitstream.h"
 
 #if HAVE_CODEC_PARSERS
 #include <gst/codecparsers/gsth264parser.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "chain.h"
+#include "python/native/chain.h"
 
-#include "../../common.h"
-#include "elements.h"
-#include "gpu.h"
-#include "source.h"
+#include "app/app.h"
+#include "python/native/elements.h"
+#include "python/native/gpu.h"
+#include "python/native/source.h"
 
 /* Each frame in flight costs a decoded frame and a scaled one. This many keep a decoder busy. */
 #define QUEUE_DEPTH 4

@@ -5,8 +5,8 @@
  * So a chain can go on to the next clip while the last one's sink is still being taken down. */
 #pragma once
 
-#include "bitstream.h"
-#include "reader.h"
+#include "python/native/bitstream.h"
+#include "python/native/reader.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "elements.h"
+#include "python/native/elements.h"
 
-#include "../../common.h"
+#include "app/app.h"
 
 #include <string.h>
 

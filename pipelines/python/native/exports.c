@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Tensors on their way to other libraries. Those call a deleter on any thread, without the GIL, in
  * a forked child or while the process exits, so none of this is Python. */
-#include "gpu.h"
-#include "reader.h"
+#include "python/native/gpu.h"
+#include "python/native/reader.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

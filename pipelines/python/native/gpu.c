@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "gpu.h"
+#include "python/native/gpu.h"
 
-#include "driver.h"
-#include "reader.h"
+#include "core/driver.h"
+#include "python/native/reader.h"
 
 #include <gst/cuda/gstcuda.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Stands in for gpu.c in a build without CUDA. */
-#include "gpu.h"
-#include "reader.h"
+#include "python/native/gpu.h"
+#include "python/native/reader.h"
 
 static const char reason[] = "cudamotion was built without CUDA. The GPU path needs nvcc and "
                              "GStreamer 1.24 or newer when it is built.";

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "shelf.h"
+#include "python/native/kept_decoders.h"
 
-#include "elements.h"
+#include "python/native/elements.h"
 
 #define MAX_KEPT 4
 

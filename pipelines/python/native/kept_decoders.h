@@ -4,8 +4,8 @@
  * size up to its first. */
 #pragma once
 
-#include "chain.h"
-#include "source.h"
+#include "python/native/chain.h"
+#include "python/native/source.h"
 
 /* Returns a kept chain that can decode `source` without a new decoder, or NULL. */
 Chain *shelf_take(const char *decoder, int device, const Source *source);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A reader's thread opens the file, finds a decoder that works, feeds it, and takes everything
  * down. The caller's thread only pulls tensors from the sink. */
-#include "reader.h"
+#include "python/native/reader.h"
 
-#include "../../common.h"
-#include "elements.h"
-#include "gpu.h"
-#include "shelf.h"
+#include "app/app.h"
+#include "python/native/elements.h"
+#include "python/native/gpu.h"
+#include "python/native/kept_decoders.h"
 
 #include <math.h>
 

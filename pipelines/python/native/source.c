@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The demuxer and the parser are plugged here, and not by parsebin, which can lose the error of a
  * demuxer that fails at once and would parse the other tracks too. */
-#include "source.h"
+#include "python/native/source.h"
 
-#include "../../common.h"
-#include "elements.h"
+#include "app/app.h"
+#include "python/native/elements.h"
 
 #include <errno.h>
 #include <gst/app/gstappsink.h>

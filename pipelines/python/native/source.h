@@ -2,7 +2,7 @@
 /* The compressed packets of a file's first video track. */
 #pragma once
 
-#include "bitstream.h"
+#include "python/native/bitstream.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

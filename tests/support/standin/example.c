@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The twin of pipelines/examples/count_moving.cu, so that the example runs here. */
-#include "internal.h"
+#include "support/standin/internal.h"
 
 #include <stdlib.h>
 

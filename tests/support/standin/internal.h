@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-#include "kernels.h"
-#include "standin.h"
+#include "core/kernels.h"
+#include "support/standin/standin.h"
 
 #include <cuda.h>
 #include <stdbool.h>

@@ -3,5 +3,6 @@ shared_library(
   ['example.c', 'resources.c', 'streams.c', 'unsupported.c'],
   soversion: 1,
   c_args: '-Wno-missing-prototypes',
+  include_directories: '../..',
   dependencies: kernels_dep,
 )

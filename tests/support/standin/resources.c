@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Devices, contexts, memory, and the controls for tests. */
-#include "internal.h"
+#include "support/standin/internal.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Streams, events and the work that is queued on them. */
-#include "internal.h"
+#include "support/standin/internal.h"
 
 #include <stdlib.h>
 #include <string.h>

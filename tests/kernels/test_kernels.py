@@ -1,0 +1,19 @@
+"""Runs each case of check-kernels, which holds the kernels against their twins."""
+
+import pytest
+
+from support import compute_sanitizer, need_gpu
+from support.programs import check, cuda_cases
+
+
+@pytest.mark.parametrize("case", cuda_cases("check-kernels"))
+def test_kernels_equal_their_twins(case):
+    need_gpu()
+    check("check-kernels", case)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck"])
+@pytest.mark.parametrize("case", cuda_cases("check-kernels"))
+def test_kernels_under_compute_sanitizer(case, tool):
+    need_gpu()
+    check("check-kernels", case, wrapper=compute_sanitizer(tool))
