@@ -1,12 +1,17 @@
 # shellcheck shell=bash
 # Finds or installs GStreamer and the build tools, and builds. Sourced by with-plugin.
 
-conda_packages=(gstreamer=1.28.1 gst-plugins-base gst-plugins-good gst-plugins-bad
-    gst-plugins-ugly gst-libav glib zlib expat libgl-devel libegl-devel meson ninja pkg-config
-    python=3.12)
+# From 1.28.2, nvcodec remembers what the GPUs can decode, which saves each process over a second.
+conda_packages=(gstreamer=1.28.3 gst-plugins-base gst-plugins-good gst-plugins-bad
+    'ffmpeg>=8.0.1,<9' 'x264>=1!164.3095,<1!165' glib zlib expat libgl-devel libegl-devel meson ninja
+    pkg-config python=3.12)
+
+# conda-forge ties these to GStreamer 1.28.1, though plugins load in every later 1.28. They are
+# installed without their dependencies, which are FFmpeg and x264 above.
+conda_plugins=(gst-libav=1.28.1 gst-plugins-ugly=1.28.1)
 
 apt_packages=(build-essential meson ninja-build pkg-config python3 python3-venv gstreamer1.0-tools
-    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base
+    zlib1g-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base
     gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav)
 
 say() {
@@ -87,7 +92,8 @@ have_elements() {
 
 system_is_complete() {
     have cc && have meson && have ninja && have gst-launch-1.0 || return
-    pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-{app,check}-1.0 2>/dev/null || return
+    pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-{app,check}-1.0 zlib 2>/dev/null ||
+        return
     # One element each of the base, good and bad plugins.
     have_elements decodebin qtdemux h264parse || return
 
@@ -134,6 +140,8 @@ put_first() {
 fill_private() {
     say "installing GStreamer from conda-forge into $1 (once; 1 GB or more)"
     conda_create "$@"
+    ((${#conda_plugins[@]} == 0)) || logged "$2" "$(conda_tool)" install -y -p "$1" --no-deps \
+        --override-channels -c conda-forge "${conda_plugins[@]}"
     # The user's python3 stays theirs.
     put_first "$1" "$1"/bin/{gst-*,meson}
 }
@@ -147,7 +155,7 @@ make_private() {
     have_nvcc || packages+=(cuda-nvcc=12.9 cuda-cudart-dev=12.9 cuda-nvtx-dev=12.9)
 
     local prefix
-    prefix=$(cache_folder env "${packages[*]}")
+    prefix=$(cache_folder env "${packages[*]} ${conda_plugins[*]}")
     install_once "$prefix" fill_private "$prefix" "$1/setup.log" "${packages[@]}"
     echo "$prefix"
 }
@@ -176,6 +184,11 @@ choose_gstreamer() {
 # Whether the earlier choice $1 still exists, and is what CUDAMOTION_GSTREAMER asks for.
 still_fits() {
     [[ $1 == system || -d $1 ]] || return
+    # A private GStreamer 1.28.1 is slow to start, and stays only where it is asked for by its path.
+    if [[ -f $1/complete ]] && compgen -G "$1/conda-meta/gstreamer-1.28.1-*" >/dev/null; then
+        [[ ${CUDAMOTION_GSTREAMER:-} -ef $1 ]]
+        return
+    fi
     case ${CUDAMOTION_GSTREAMER:-$1} in
     "$1") true ;;
     system) false ;;
