@@ -5,6 +5,7 @@
 #include "detect/scene.cuh"
 #include "mask/cleanup.cuh"
 #include "mog2/mog2.cuh"
+#include "mog2/picture.cuh"
 #include "scale/filter.cuh"
 #include "scale/gather.cuh"
 #include "scale/linear.cuh"

@@ -1,5 +1,7 @@
 kernel_sources = files(
-  'background/crc32.c',
+  'background/background.c',
+  'background/file.c',
+  'backgrounds.c',
   'core/color.c',
   'core/device.c',
   'core/device_cpu.c',
@@ -8,18 +10,26 @@ kernel_sources = files(
   'core/threads.c',
   'detect/detect.c',
   'detect/draw.c',
+  'detect/draw_twin.c',
+  'detect/regions.c',
   'detect/regions_twin.c',
+  'detect/scene.c',
   'detect/scene_twin.c',
   'detect/zonemap.c',
   'kernels.c',
   'mask/cleanup.c',
+  'mask/cleanup_twin.c',
   'mog2/file.c',
+  'mog2/kind.c',
   'mog2/mog2.c',
   'mog2/mog2_twin.c',
+  'mog2/picture.c',
+  'mog2/picture_twin.c',
   'scale/filter.c',
   'scale/filter_twin.c',
   'scale/linear.c',
   'scale/linear_twin.c',
+  'scale/plan.c',
   'scale/rgb.c',
   'scale/rgb_twin.c',
   'scale/scale.c',
@@ -27,7 +37,11 @@ kernel_sources = files(
   'tensor/pack.c',
   'tensor/pack_twin.c',
 )
-kernel_deps = [dependency('threads'), cc.find_library('m', required: false)]
+kernel_deps = [
+  dependency('threads'),
+  dependency('zlib', include_type: 'system'),
+  cc.find_library('m', required: false),
+]
 
 if have_cuda
   # nvcc knows where its own headers are, wherever the toolkit was installed.

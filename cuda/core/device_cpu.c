@@ -38,14 +38,14 @@ static bool cpu_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
 {
     const int64_t threads = (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] *
                             launch->block[0] * launch->block[1];
-    cm_parallel_run(cm_kernels[launch->kernel].twin, launch->args,
-                    (int)(threads / THREADS_PER_PART) + 1);
+    cm_threads_run(cm_kernels[launch->kernel].twin, launch->args,
+                   (int)(threads / THREADS_PER_PART) + 1);
     return true;
 }
 
 static void cpu_destroy(CmDevice *device)
 {
-    cm_parallel_release();
+    cm_threads_release();
     free(device);
 }
 
@@ -59,6 +59,6 @@ CmDevice *cm_device_new_cpu(CmError *error)
         return NULL;
     }
     device->ops = &ops;
-    cm_parallel_retain();
+    cm_threads_retain();
     return device;
 }

@@ -81,7 +81,7 @@ static void set_stopping(bool stopping)
     pthread_mutex_unlock(&pool.lock);
 }
 
-void cm_parallel_retain(void)
+void cm_threads_retain(void)
 {
     pthread_mutex_lock(&pool.lifetime);
     if (pool.users++ == 0) {
@@ -95,7 +95,7 @@ void cm_parallel_retain(void)
     pthread_mutex_unlock(&pool.lifetime);
 }
 
-void cm_parallel_release(void)
+void cm_threads_release(void)
 {
     pthread_mutex_lock(&pool.lifetime);
     if (--pool.users == 0) {
@@ -106,7 +106,7 @@ void cm_parallel_release(void)
     pthread_mutex_unlock(&pool.lifetime);
 }
 
-void cm_parallel_run(CmTwin *function, const void *args, int max_parts)
+void cm_threads_run(CmTwin *function, const void *args, int max_parts)
 {
     if (max_parts <= 1 || pool.n_threads == 0) {
         function(args, 0, 1);

@@ -5,9 +5,9 @@
 #include "core/kernels.h"
 
 /* The threads live from the first retain to the last release. */
-void cm_parallel_retain(void);
-void cm_parallel_release(void);
+void cm_threads_retain(void);
+void cm_threads_release(void);
 
 /* Cuts a job into at most `max_parts` parts and returns when all are done. The caller works too.
  * Any number of threads may call this at once, between a retain and its release. */
-void cm_parallel_run(CmTwin *function, const void *args, int max_parts);
+void cm_threads_run(CmTwin *function, const void *args, int max_parts);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A batch takes five launches: scale, judge the scene, MOG2, clean up, find regions. Drawing is a
- * sixth. Each leaves what the next needs in device memory, so the host waits for none of them. */
+/* A batch takes five launches: scale, judge the scene, update the model, clean up, find regions.
+ * Drawing is a sixth. Each leaves what the next needs in device memory, so the host waits for none
+ * of them. */
 #include "detect/detect.h"
 
-#include "detect/draw_args.h"
-#include "detect/regions_args.h"
-#include "mask/cleanup_args.h"
+#include "detect/draw.h"
+#include "detect/regions.h"
+#include "detect/scene.h"
+#include "mask/cleanup.h"
 
 #include <math.h>
 
@@ -14,22 +16,7 @@
 #define WORK_BYTES ((size_t)12 << 20)
 #define WORK_ALIGNMENT 256
 
-/* docs/numerics.md gives the reasons for the differences from cm_mog2_defaults. */
 const CmDetectSettings cm_detect_defaults = {
-    .mog2 = {.history = 500,
-             .learning_rate = -1,
-             .var_threshold = 16,
-             .var_threshold_gen = 9,
-             .n_mixtures = 3,
-             .background_ratio = 0.9,
-             .var_init = 50,
-             .var_min = 16,
-             .var_max = 200,
-             .complexity_reduction = 0.05,
-             .detect_shadows = false,
-             .shadow_value = CM_CLEANUP_SHADOW,
-             .shadow_threshold = 0.5,
-             .color_space = CM_MOG2_RGB},
     .analysis_width = 640,
     .sensitivity = 0.5,
     .min_area = 0.0004,
@@ -37,7 +24,7 @@ const CmDetectSettings cm_detect_defaults = {
 
 /* The start of the work memory. The slots follow. */
 typedef struct {
-    CmMog2Schedule schedule;
+    CmLesson lessons[CM_MAX_BATCH];
     CmVerdict verdicts[CM_MAX_BATCH];
 } Plan;
 
@@ -60,14 +47,19 @@ static size_t after(size_t start, size_t bytes)
     return cm_align(start + bytes, WORK_ALIGNMENT);
 }
 
+static int mask_pitch(const CmLayout *small)
+{
+    return (int)cm_align(small->width, 32);
+}
+
 static SlotLayout slot_layout(const CmDetector *detector)
 {
-    const CmLayout *small = &detector->mog2.in;
+    const CmLayout *small = &detector->small;
     const size_t rows = small->height;
     /* Each stretch of watched pixels can cut one more run out of the clean mask. */
     const size_t runs = rows * cm_cleanup_max_runs(small->width) + detector->zone_map.watched_runs;
     SlotLayout slot = {.mask = after(0, cm_image_pack(small, NULL, NULL))};
-    const size_t early = slot.mask + detector->mog2.model.plane, late = runs * sizeof(CmRun);
+    const size_t early = slot.mask + rows * mask_pitch(small), late = runs * sizeof(CmRun);
     slot.bits = after(0, early > late ? early : late);
     slot.row_starts = after(slot.bits, rows * cm_row_words(small->width) * sizeof(uint32_t));
     slot.bytes = after(slot.row_starts, rows * sizeof(uint32_t));
@@ -77,7 +69,8 @@ static SlotLayout slot_layout(const CmDetector *detector)
 static CmLayout analysis_layout(const CmDetectSettings *settings, const CmLayout *in)
 {
     CmLayout small = *in;
-    const bool gray = in->format->model == CM_GRAY || settings->mog2.color_space == CM_MOG2_LUMA;
+    const CmBackgroundChoice *model = &settings->background;
+    const bool gray = in->format->model == CM_GRAY || model->kind->ignores_color(model->settings);
     small.format = cm_format_find(gray ? "GRAY8" : in->format->model == CM_YUV ? "NV12" : "BGR");
     const int longest = cm_max(in->width, in->height), limit = settings->analysis_width;
     if (longest > limit) {
@@ -90,23 +83,20 @@ static CmLayout analysis_layout(const CmDetectSettings *settings, const CmLayout
 bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings, const CmLayout *in,
                          CmError *error)
 {
-    CmDevice *device = detector->scaler.device = detector->mog2.device = detector->device;
+    CmDevice *device = detector->scaler.device = detector->device;
     const CmLayout small = analysis_layout(settings, in);
-    const CmLayout mask = {cm_format_find("GRAY8"), small.width, small.height};
+    const CmBackgroundChoice *model = &settings->background;
     const bool shrinks = small.width < in->width || small.height < in->height;
     const bool only_copies = !shrinks && small.format == in->format;
     const CmScaleSettings scaling = {.method = only_copies ? CM_SCALE_NEAREST : CM_SCALE_AREA};
 
-    CmMog2Settings mog2 = settings->mog2;
-    mog2.var_threshold = fmin(mog2.var_threshold * pow(16, 0.5 - settings->sensitivity), FLT_MAX);
-    mog2.shadow_value = CM_CLEANUP_SHADOW;
-    mog2.output = CM_MOG2_MASK;
-    mog2.cleanup = false;
-
     detector->settings = *settings;
     detector->in = *in;
+    detector->small = small;
     if (!cm_scaler_configure(&detector->scaler, &scaling, in, &small, error) ||
-        !cm_mog2_configure(&detector->mog2, &mog2, &small, &mask, error) ||
+        !cm_background_ensure(&detector->background, model->kind, device, error) ||
+        !model->kind->configure(detector->background, model->settings, settings->sensitivity,
+                                &small, &detector->habits, error) ||
         !cm_block_resize(device, &detector->scene, sizeof(CmScene), error) ||
         !cm_zone_map_configure(&detector->zone_map, device, &settings->zones, small.width,
                                small.height, error))
@@ -120,14 +110,15 @@ bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings,
 
 void cm_detect_restart(CmDetector *detector)
 {
-    cm_mog2_restart(&detector->mog2);
+    if (detector->background)
+        cm_background_restart(detector->background);
 }
 
 void cm_detect_clear(CmDetector *detector)
 {
     CmDevice *device = detector->device;
     cm_scaler_clear(&detector->scaler);
-    cm_mog2_clear(&detector->mog2);
+    cm_background_free(&detector->background);
     cm_block_clear(device, &detector->scene);
     cm_block_clear(device, &detector->zone_map.memory);
     cm_block_clear(device, &detector->work);
@@ -141,8 +132,8 @@ static void lay_out_batch(const CmDetector *detector, CmMotion *const *motion, i
     *batch = (Batch){.count = count, .plan = (Plan *)detector->work.data};
     for (int i = 0; i < count; i++) {
         uint8_t *slot = detector->work.data + after(0, sizeof(Plan)) + i * layout.bytes;
-        cm_image_pack(&detector->mog2.in, slot, &batch->picture[i]);
-        batch->mask[i] = (CmImage){{slot + layout.mask}, {detector->mog2.model.pitch}};
+        cm_image_pack(&detector->small, slot, &batch->picture[i]);
+        batch->mask[i] = (CmImage){{slot + layout.mask}, {mask_pitch(&detector->small)}};
         batch->regions[i] = (CmRegionsFrame){.bits = (uint32_t *)(slot + layout.bits),
                                              .row_starts = (uint32_t *)(slot + layout.row_starts),
                                              .runs = (CmRun *)slot,
@@ -150,47 +141,40 @@ static void lay_out_batch(const CmDetector *detector, CmMotion *const *motion, i
     }
 }
 
-/* Two thirds of the least difference that MOG2 calls foreground, so that a change of the whole
+/* Two thirds of the least difference that the model calls foreground, so that a change of the whole
  * picture is seen as such before it is seen as motion. */
-static int least_tolerance(const CmMog2 *mog2)
+static int least_tolerance(const CmBackgroundHabits *habits)
 {
-    const CmMog2Settings *s = &mog2->settings;
-    const double least =
-        sqrt(s->var_threshold * fmin(s->var_min, s->var_max) / mog2->model.channels);
-    return (int)(fmin(fmax(least * 2 / 3, 3), 24) * CM_SCENE_LEVEL);
+    return (int)(fmin(fmax(habits->least_difference * 2 / 3, 3), 24) * CM_SCENE_LEVEL);
 }
 
 static bool judge_scene(CmDetector *detector, const Batch *batch, CmError *error)
 {
-    const CmMog2 *mog2 = &detector->mog2;
-    const CmMog2Settings *s = &mog2->settings;
-    const bool automatic = s->learning_rate < 0;
-    const double rate = automatic ? 1.0 / s->history : fmin(s->learning_rate, 1);
+    const CmLayout *small = &detector->small;
     CmSceneArgs args = {
         .scene = (CmScene *)detector->scene.data,
-        .schedule = &batch->plan->schedule,
+        .lessons = batch->plan->lessons,
         .verdicts = batch->plan->verdicts,
         .ignored = detector->zone_map.ignored,
-        .width = mog2->in.width,
-        .height = mog2->in.height,
-        .first_frame = mog2->frames_seen == 0,
-        .is_yuv = mog2->in.format->model == CM_YUV,
-        .yuv = cm_yuv_for(&mog2->in),
-        .least_tolerance = least_tolerance(mog2),
-        .rate = rate,
-        .drift_rate = automatic ? 1.0 / CM_SCENE_MEMORY : 0,
-        .complexity_reduction = (float)s->complexity_reduction,
+        .width = small->width,
+        .height = small->height,
+        .first_frame = detector->background->frames_seen == 0,
+        .is_yuv = small->format->model == CM_YUV,
+        .yuv = cm_yuv_for(small),
+        .least_tolerance = least_tolerance(&detector->habits),
+        .rate = detector->habits.rate,
+        .drift_rate = detector->habits.may_hasten ? 1.0 / CM_SCENE_MEMORY : 0,
         .n_frames = batch->count,
     };
     for (int i = 0; i < batch->count; i++)
-        cm_mog2_locate(mog2->in.format, &batch->picture[i], args.sampling, args.src[i]);
+        cm_sampling_locate(small->format, &batch->picture[i], args.sampling, args.src[i]);
     return cm_scene_launch(detector->device, &args, error);
 }
 
 static bool clean_masks(CmDetector *detector, const Batch *batch, CmError *error)
 {
-    CmCleanupArgs args = {.width = detector->mog2.in.width,
-                          .height = detector->mog2.in.height,
+    CmCleanupArgs args = {.width = detector->small.width,
+                          .height = detector->small.height,
                           .raw_pitch = batch->mask->pitch[0],
                           .watched = detector->zone_map.watched,
                           .n_frames = batch->count};
@@ -202,7 +186,7 @@ static bool clean_masks(CmDetector *detector, const Batch *batch, CmError *error
 
 static bool find_regions(CmDetector *detector, const Batch *batch, CmError *error)
 {
-    const CmLayout *small = &detector->mog2.in;
+    const CmLayout *small = &detector->small;
     const double pixels = (double)small->width * small->height;
     CmRegionsArgs args = {.width = small->width,
                           .height = small->height,
@@ -221,8 +205,8 @@ static bool find_regions(CmDetector *detector, const Batch *batch, CmError *erro
 static bool draw(CmDetector *detector, const Batch *batch, const CmImage *src, const CmImage *dst,
                  CmError *error)
 {
-    CmDrawArgs args = {.analysis_width = detector->mog2.in.width,
-                       .analysis_height = detector->mog2.in.height,
+    CmDrawArgs args = {.analysis_width = detector->small.width,
+                       .analysis_height = detector->small.height,
                        .watched_outline = detector->zone_map.watched_outline,
                        .ignored_outline = detector->zone_map.ignored_outline};
     for (int i = 0; i < batch->count; i++)
@@ -234,6 +218,7 @@ bool cm_detect_process(CmDetector *detector, const CmImage *src, const CmImage *
                        CmMotion *const *motion, int count, CmError *error)
 {
     const bool draws = detector->settings.draw;
+    CmBackground *model = detector->background;
     for (int done = 0, length = 0; done < count; done += length) {
         length = cm_batch_length(src + done, (draws ? dst : src) + done,
                                  cm_min(count - done, detector->slots));
@@ -241,8 +226,8 @@ bool cm_detect_process(CmDetector *detector, const CmImage *src, const CmImage *
         lay_out_batch(detector, motion + done, length, &batch);
         if (!cm_scaler_process(&detector->scaler, src + done, batch.picture, length, error) ||
             !judge_scene(detector, &batch, error) ||
-            !cm_mog2_update(&detector->mog2, batch.picture, batch.mask, length,
-                            &batch.plan->schedule, error) ||
+            !model->kind->update(model, batch.picture, batch.mask, length, batch.plan->lessons,
+                                 error) ||
             !clean_masks(detector, &batch, error) || !find_regions(detector, &batch, error) ||
             (draws && !draw(detector, &batch, src + done, dst + done, error)))
             return false;

@@ -2,9 +2,9 @@
 /* Motion as data: the boxes of what moves, and changes of the whole scene. */
 #pragma once
 
+#include "background/background.h"
 #include "detect/motion.h"
 #include "detect/zonemap.h"
-#include "mog2/mog2.h"
 #include "scale/scale.h"
 
 #define CM_DETECT_MAX_SIDE CM_SCALE_MAX_SIDE /* of the source */
@@ -12,31 +12,32 @@
 #define CM_DETECT_MAX_ANALYSIS_WIDTH 4096
 
 typedef struct {
-    CmMog2Settings mog2; /* `output`, `cleanup` and `shadow_value` are not used */
+    CmBackgroundChoice background; /* its settings are read only while configuring */
     /* Larger pictures are shrunk to this width for the analysis, and upright ones to this height.
      */
     int analysis_width;
-    double sensitivity; /* 0 to 1; at 0.5 mog2.var_threshold applies as it is */
+    double sensitivity; /* 0 to 1; at 0.5 the model's settings apply as they are */
     double min_area;    /* the smallest region, as a share of the picture from 0 to 1 */
     int draw;
     CmZones zones;
 } CmDetectSettings;
 
-/* Its MOG2 settings are not all those of cm_mog2_defaults. */
+/* Without a background model. */
 extern const CmDetectSettings cm_detect_defaults;
 
 /* Start from all zero, with `device` set.
  *
- * To resume a run exactly, configure, and then restore the model and `frames_seen` of `mog2`, and
+ * To resume a run exactly, configure, and then restore `background`, and
  * the bytes of `scene`. Those are little-endian 32-bit integers, their number is fixed, and any
  * values are safe. Like the model, they are undefined while `frames_seen` is 0. */
 typedef struct {
     CmDevice *device;
-    CmMog2 mog2; /* mog2.in has the analysis size */
+    CmBackground *background; /* NULL until configured */
     CmBlock scene;
 
     CmDetectSettings settings;
-    CmLayout in;
+    CmLayout in, small; /* the source, and the picture that is analysed */
+    CmBackgroundHabits habits;
     CmScaler scaler;
     CmZoneMap zone_map;
     CmBlock work; /* what the kernels hand on to one another, for `slots` frames */
@@ -44,8 +45,8 @@ typedef struct {
 } CmDetector;
 
 /* Takes new settings or a new layout, while no work is queued. The model restarts only if the
- * analysis size, the kind of colour (grey, RGB, or YUV with its matrix and range), the number of
- * modes or the colour space changed. */
+ * analysis size, the kind of colour (grey, RGB, or YUV with its matrix and range) or the kind of
+ * model changed, or if the model's own settings call for it. */
 bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings, const CmLayout *in,
                          CmError *error);
 

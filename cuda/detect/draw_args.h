@@ -37,15 +37,7 @@ typedef struct {
     const uint32_t *box_outline[CM_MAX_BATCH];
 } CmDrawArgs;
 
-#ifndef __CUDACC__
-#include "core/device.h"
-
-/* Fills in what depends on the layout and the frames. The caller sets the analysis size and the bit
- * planes. The frames share their pitches. */
-bool cm_draw_launch(CmDevice *device, CmDrawArgs *args, const CmLayout *layout, const CmImage *src,
-                    const CmImage *dst, int count, CmError *error);
 void cm_draw_twin(const void *args, int part, int parts);
-#endif
 
 /* The pixel of the analysis that has the centre of source pixel `at`. */
 CM_INLINE int cm_to_analysis(int at, int source_size, int size)

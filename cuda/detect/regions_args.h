@@ -36,10 +36,7 @@ typedef struct {
     CmRegionsFrame frame[CM_MAX_BATCH];
 } CmRegionsArgs;
 
-#ifndef __CUDACC__
-bool cm_regions_launch(CmDevice *device, const CmRegionsArgs *args, CmError *error);
 void cm_regions_twin(const void *args, int part, int parts);
-#endif
 
 CM_INLINE int cm_run_top(const CmRun *run)
 {

@@ -1,13 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "detect/regions_args.h"
 
-bool cm_regions_launch(CmDevice *device, const CmRegionsArgs *args, CmError *error)
-{
-    const CmLaunch launch = {
-        CM_KERNEL_find_regions, args, {args->n_frames, 1, 1}, {CM_REGIONS_THREADS, 1}};
-    return device->ops->launch(device, &launch, error);
-}
-
 static uint32_t root_of(CmRun *runs, uint32_t index)
 {
     while (runs[index].parent != index)

@@ -11,7 +11,6 @@ extern "C" __global__ void __launch_bounds__(CM_SCENE_THREADS)
     constexpr int each = CM_SCENE_PROBES / CM_SCENE_THREADS;
     const int thread = (int)threadIdx.x;
     CmSceneState state = cm_scene_load(&args);
-    int lone_state[2] = CM_MOG2_LONE_STATES;
     CmProbeWork work[each];
 #pragma unroll
     for (int i = 0; i < each; i++)
@@ -35,12 +34,12 @@ extern "C" __global__ void __launch_bounds__(CM_SCENE_THREADS)
         for (int i = 0; i < each; i++)
             cm_probe_learn(&decision, &work[i]);
         if (thread == 0)
-            cm_scene_publish(&args, f, &decision, lone_state);
+            cm_scene_publish(&args, f, &decision);
     }
 
 #pragma unroll
     for (int i = 0; i < each; i++)
         args.scene->probe[i * CM_SCENE_THREADS + thread] = work[i].probe;
     if (thread == 0)
-        cm_scene_store(&args, &state, lone_state);
+        args.scene->state = state;
 }

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Judges the picture as a whole, before MOG2 sees it: whether it has changed, and so how MOG2 is to
- * learn it. docs/numerics.md gives the rules. All of it is in integers, apart from the schedule.
+/* Judges the picture as a whole, before the model sees it: whether it has changed, and so how to
+ * learn it. docs/numerics.md gives the rules. All of it is in integers, apart from the rates.
  *
  * It looks at probes of 2x2 pixels that are spread over the picture. Levels are in 1/256. */
 #pragma once
 
+#include "background/lesson.h"
+#include "background/sampling.h"
+#include "core/color.h"
 #include "mask/bits.h"
-#include "mog2/mog2_args.h"
 
 #include <math.h>
 
@@ -46,8 +48,8 @@ typedef struct {
 
 typedef struct {
     CmScene *scene;
-    CmMog2Schedule *schedule;
-    CmVerdict *verdicts;     /* for each frame */
+    CmLesson *lessons;       /* for each frame */
+    CmVerdict *verdicts;     /* likewise */
     const uint32_t *ignored; /* a bit plane */
     int width, height;
     int first_frame; /* `scene` is to be ignored */
@@ -56,7 +58,6 @@ typedef struct {
     CmSampling sampling[3];
     int least_tolerance;
     double rate, drift_rate; /* of learning: at rest, and the most while the light drifts */
-    float complexity_reduction;
     int n_frames;
     const uint8_t *src[CM_MAX_BATCH][3];
 } CmSceneArgs;
@@ -95,12 +96,7 @@ typedef struct {
     double rate;
 } CmSceneDecision;
 
-#ifndef __CUDACC__
-#include "core/device.h"
-
-bool cm_scene_launch(CmDevice *device, const CmSceneArgs *args, CmError *error);
 void cm_scene_twin(const void *args, int part, int parts);
-#endif
 
 /* The two functions that load take any stored values, as those may come from a file. */
 CM_INLINE CmSceneState cm_scene_load(const CmSceneArgs *args)
@@ -278,18 +274,9 @@ CM_INLINE void cm_probe_learn(const CmSceneDecision *decision, CmProbeWork *work
     }
 }
 
-CM_INLINE void cm_scene_publish(const CmSceneArgs *args, int frame, const CmSceneDecision *decision,
-                                int lone_state[2])
+CM_INLINE void cm_scene_publish(const CmSceneArgs *args, int frame, const CmSceneDecision *decision)
 {
     args->verdicts[frame] = decision->verdict;
-    args->schedule->step[frame] = cm_mog2_next_step(decision->rate, args->complexity_reduction,
-                                                    decision->restart, lone_state);
-}
-
-CM_INLINE void cm_scene_store(const CmSceneArgs *args, const CmSceneState *state,
-                              const int lone_state[2])
-{
-    args->scene->state = *state;
-    for (int i = 0; i < 2; i++)
-        args->schedule->lone_state[i] = lone_state[i];
+    args->lessons[frame].rate = decision->rate;
+    args->lessons[frame].restart = decision->restart;
 }

@@ -1,19 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "detect/scene_args.h"
 
-bool cm_scene_launch(CmDevice *device, const CmSceneArgs *args, CmError *error)
-{
-    const CmLaunch launch = {CM_KERNEL_judge_scene, args, {1, 1, 1}, {CM_SCENE_THREADS, 1}};
-    return device->ops->launch(device, &launch, error);
-}
-
 void cm_scene_twin(const void *untyped, int part, int parts)
 {
     const CmSceneArgs *args = untyped;
     if (part != 0)
         return;
     CmSceneState state = cm_scene_load(args);
-    int lone_state[2] = CM_MOG2_LONE_STATES;
     CmProbeWork work[CM_SCENE_PROBES];
     for (int i = 0; i < CM_SCENE_PROBES; i++)
         work[i] = cm_probe_load(args, i);
@@ -29,10 +22,10 @@ void cm_scene_twin(const void *untyped, int part, int parts)
         const CmSceneDecision decision = cm_scene_decide(args, &state, count);
         for (int i = 0; i < CM_SCENE_PROBES; i++)
             cm_probe_learn(&decision, &work[i]);
-        cm_scene_publish(args, f, &decision, lone_state);
+        cm_scene_publish(args, f, &decision);
     }
 
     for (int i = 0; i < CM_SCENE_PROBES; i++)
         args->scene->probe[i] = work[i].probe;
-    cm_scene_store(args, &state, lone_state);
+    args->scene->state = state;
 }

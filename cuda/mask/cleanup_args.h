@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The clean-up of a MOG2 mask, which docs/numerics.md specifies.
+/* The clean-up of a background model's mask, which docs/numerics.md specifies.
  *
  * The kernel and its twin both work in tiles that are 32 pixels wide. With a margin on either side,
  * a row of a tile is one 64-bit word, so each step is a few operations on the words of nearby rows.
@@ -40,12 +40,7 @@ typedef struct {
     uint64_t kept[CM_CLEANUP_ROWS], grown[CM_CLEANUP_ROWS];
 } CmCleanupTile;
 
-#ifndef __CUDACC__
-#include "core/device.h"
-
-bool cm_cleanup_launch(CmDevice *device, const CmCleanupArgs *args, CmError *error);
 void cm_cleanup_twin(const void *args, int part, int parts);
-#endif
 
 /* The most runs in a row of the result, where all pixels count: the closing leaves no narrow gap.
  */

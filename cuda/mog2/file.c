@@ -1,119 +1,70 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "mog2/file.h"
 
-#include "background/crc32.h"
+#include "background/words.h"
+#include "mog2/mog2.h"
 
-#include <endian.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define MAGIC "CMMODEL\n"
-#define MAGIC_BYTES 8
 #define VERSION 1
-#define WORD sizeof(uint32_t)
 
 /* Far beyond any `history`, and far from an overflow. */
 #define MAX_FRAMES_SEEN (UINT64_C(1) << 53)
 
-/* Processors and GPUs make different NaNs. The file has one. */
-#define QUIET_NAN 0x7fc00000u
-
 /* The model crosses to and from the device in strips of about this many pixels. */
 #define STRIP_PIXELS 65536
 
-#define WAY_OUT " Restore it from a copy, or remove it to learn the scene again."
+typedef struct {
+    uint32_t width, height, channels, max_modes, scene_words;
+    uint64_t frames_seen;
+    uint64_t modes; /* of all pixels together */
+} Header;
 
-static uint32_t take_word(const uint8_t **at)
+static Header take_header(const uint8_t *data)
 {
-    uint32_t word = 0;
-    memcpy(&word, *at, WORD);
-    *at += WORD;
-    return le32toh(word);
-}
-
-static uint64_t take_long(const uint8_t **at)
-{
-    const uint64_t low = take_word(at);
-    return low | (uint64_t)take_word(at) << 32;
-}
-
-static float take_float(const uint8_t **at)
-{
-    const uint32_t word = take_word(at);
-    float value = 0;
-    memcpy(&value, &word, WORD);
-    return value;
-}
-
-static void put_word(uint8_t **at, uint32_t word)
-{
-    word = htole32(word);
-    memcpy(*at, &word, WORD);
-    *at += WORD;
-}
-
-static void put_long(uint8_t **at, uint64_t value)
-{
-    put_word(at, (uint32_t)value);
-    put_word(at, (uint32_t)(value >> 32));
-}
-
-static void put_float(uint8_t **at, float value)
-{
-    uint32_t word = QUIET_NAN;
-    if (!isnan(value))
-        memcpy(&word, &value, WORD);
-    put_word(at, word);
-}
-
-/* `at` is just past the version. */
-static CmModelHeader take_header(const uint8_t *at)
-{
-    CmModelHeader header;
-    header.width = take_word(&at);
-    header.height = take_word(&at);
-    header.channels = take_word(&at);
-    header.max_modes = take_word(&at);
-    header.scene_words = take_word(&at);
-    header.frames_seen = take_long(&at);
-    header.modes = take_long(&at);
+    const uint8_t *at = data + CM_MODEL_OWN_HEADER;
+    Header header;
+    header.width = cm_take_word(&at);
+    header.height = cm_take_word(&at);
+    header.channels = cm_take_word(&at);
+    header.max_modes = cm_take_word(&at);
+    header.scene_words = cm_take_word(&at);
+    header.frames_seen = cm_take_long(&at);
+    header.modes = cm_take_long(&at);
     return header;
 }
 
-static void put_header(uint8_t *at, const CmModelHeader *header)
+static void put_header(uint8_t *data, const Header *header)
 {
-    for (int i = 0; i < MAGIC_BYTES; i++)
-        *at++ = MAGIC[i];
-    put_word(&at, VERSION);
-    put_word(&at, header->width);
-    put_word(&at, header->height);
-    put_word(&at, header->channels);
-    put_word(&at, header->max_modes);
-    put_word(&at, header->scene_words);
-    put_long(&at, header->frames_seen);
-    put_long(&at, header->modes);
+    uint8_t *at = data + CM_MODEL_OWN_HEADER;
+    cm_put_word(&at, header->width);
+    cm_put_word(&at, header->height);
+    cm_put_word(&at, header->channels);
+    cm_put_word(&at, header->max_modes);
+    cm_put_word(&at, header->scene_words);
+    cm_put_long(&at, header->frames_seen);
+    cm_put_long(&at, header->modes);
 }
 
-static uint64_t pixels_of(const CmModelHeader *header)
+static uint64_t pixels_of(const Header *header)
 {
     return (uint64_t)header->width * header->height;
 }
 
-static uint64_t counts_offset(const CmModelHeader *header)
+static uint64_t counts_offset(const Header *header)
 {
-    return CM_MODEL_HEADER_BYTES + (uint64_t)header->scene_words * WORD;
+    return CM_MODEL_HEADER_BYTES + (uint64_t)header->scene_words * CM_WORD;
 }
 
-static uint64_t modes_offset(const CmModelHeader *header)
+static uint64_t modes_offset(const Header *header)
 {
     return counts_offset(header) + pixels_of(header);
 }
 
-static uint64_t file_size(const CmModelHeader *header)
+static uint64_t file_size(const Header *header)
 {
-    return modes_offset(header) + header->modes * (header->channels + 2) * WORD + WORD;
+    return modes_offset(header) + header->modes * (header->channels + 2) * CM_WORD + CM_WORD;
 }
 
 static bool from_one_to(uint64_t value, uint64_t limit)
@@ -121,48 +72,19 @@ static bool from_one_to(uint64_t value, uint64_t limit)
     return value >= 1 && value <= limit;
 }
 
-static bool damaged(CmError *error, const char *name, const char *how)
+static uint64_t size_called_for(const uint8_t *data)
 {
-    return cm_fail(error, CM_ERROR_READ, "The model file %s is damaged: %s." WAY_OUT, name, how);
+    const Header header = take_header(data);
+    const bool valid = from_one_to(header.width, CM_MOG2_MAX_SIDE) &&
+                       from_one_to(header.height, CM_MOG2_MAX_SIDE) &&
+                       (header.channels == 1 || header.channels == 3) &&
+                       from_one_to(header.max_modes, CM_MOG2_MAX_MODES) &&
+                       from_one_to(header.frames_seen, MAX_FRAMES_SEEN) &&
+                       header.modes <= pixels_of(&header) * header.max_modes;
+    return valid ? file_size(&header) : 0;
 }
 
-bool cm_model_read_header(const uint8_t *data, uint64_t size, const char *name,
-                          CmModelHeader *header, CmError *error)
-{
-    if (size > 0 && memcmp(data, MAGIC, size < MAGIC_BYTES ? size : MAGIC_BYTES) != 0)
-        return cm_fail(error, CM_ERROR_READ,
-                       "%s is not a model file, or its start is damaged. Name another file.", name);
-    if (size < CM_MODEL_HEADER_BYTES)
-        return cm_fail(error, CM_ERROR_READ,
-                       "The model file %s is cut off: it has only %" PRIu64 " bytes." WAY_OUT, name,
-                       size);
-
-    const uint8_t *at = data + MAGIC_BYTES;
-    const uint32_t version = take_word(&at);
-    if (version != VERSION)
-        return cm_fail(error, CM_ERROR_READ,
-                       "The model file %s has version %" PRIu32 ", and this plugin reads version "
-                       "%d. Update the plugin, or remove the file to learn the scene again.",
-                       name, version, VERSION);
-
-    *header = take_header(at);
-    if (!from_one_to(header->width, CM_MOG2_MAX_SIDE) ||
-        !from_one_to(header->height, CM_MOG2_MAX_SIDE) ||
-        (header->channels != 1 && header->channels != 3) ||
-        !from_one_to(header->max_modes, CM_MOG2_MAX_MODES) ||
-        !from_one_to(header->frames_seen, MAX_FRAMES_SEEN) ||
-        header->modes > pixels_of(header) * header->max_modes)
-        return damaged(error, name, "its header has a number that is out of range");
-    if (size != file_size(header))
-        return cm_fail(error, CM_ERROR_READ,
-                       "The model file %s is %s: it has %" PRIu64 " bytes, and its header calls "
-                       "for %" PRIu64 "." WAY_OUT,
-                       name, size < file_size(header) ? "cut off" : "damaged", size,
-                       file_size(header));
-    return true;
-}
-
-static bool counts_are_valid(const CmModelHeader *header, const uint8_t *counts)
+static bool counts_are_valid(const Header *header, const uint8_t *counts)
 {
     uint64_t total = 0;
     for (uint64_t i = 0; i < pixels_of(header); i++) {
@@ -174,59 +96,50 @@ static bool counts_are_valid(const CmModelHeader *header, const uint8_t *counts)
 }
 
 /* A mean can be anything: MOG2 itself divides by zero when a mode of no weight matches. */
-static bool modes_are_valid(const CmModelHeader *header, const uint8_t *at)
+static bool modes_are_valid(const Header *header, const uint8_t *at)
 {
     for (uint64_t i = 0; i < header->modes; i++) {
-        const float weight = take_float(&at);
-        at += header->channels * WORD;
-        const float variance = take_float(&at);
+        const float weight = cm_take_float(&at);
+        at += header->channels * CM_WORD;
+        const float variance = cm_take_float(&at);
         if (!(weight >= 0 && weight <= 1 && variance >= 0 && variance <= FLT_MAX))
             return false;
     }
     return true;
 }
 
-bool cm_model_check(const uint8_t *data, size_t size, const char *name, CmModelHeader *header,
-                    CmError *error)
+static const char *find_damage(const uint8_t *data)
 {
-    if (!cm_model_read_header(data, size, name, header, error))
-        return false;
-    const uint8_t *checksum = data + size - WORD;
-    if (take_word(&checksum) != cm_crc32(data, size - WORD))
-        return damaged(error, name, "its checksum is wrong");
-    if (!counts_are_valid(header, data + counts_offset(header)))
-        return damaged(error, name, "its numbers of modes contradict its header");
-    return modes_are_valid(header, data + modes_offset(header)) ||
-           damaged(error, name, "a weight or a variance is out of range");
-}
-
-void cm_model_seal(uint8_t *data, size_t size)
-{
-    uint8_t *checksum = data + size - WORD;
-    put_word(&checksum, cm_crc32(data, size - WORD));
+    const Header header = take_header(data);
+    if (!counts_are_valid(&header, data + counts_offset(&header)))
+        return "its numbers of modes contradict its header";
+    if (!modes_are_valid(&header, data + modes_offset(&header)))
+        return "a weight or a variance is out of range";
+    return NULL;
 }
 
 /* With no modes counted. */
-static CmModelHeader header_for(const CmMog2 *mog2, const CmBlock *scene)
+static Header header_for(const CmMog2 *mog2, const CmBlock *scene)
 {
-    const uint64_t frames = mog2->frames_seen;
-    return (CmModelHeader){.width = mog2->in.width,
-                           .height = mog2->in.height,
-                           .channels = mog2->model.channels,
-                           .max_modes = mog2->model.max_modes,
-                           .scene_words = scene ? (uint32_t)(scene->size / WORD) : 0,
-                           .frames_seen = frames < MAX_FRAMES_SEEN ? frames : MAX_FRAMES_SEEN};
+    const uint64_t frames = mog2->background.frames_seen;
+    return (Header){.width = mog2->background.in.width,
+                    .height = mog2->background.in.height,
+                    .channels = mog2->model.channels,
+                    .max_modes = mog2->model.max_modes,
+                    .scene_words = scene ? (uint32_t)(scene->size / CM_WORD) : 0,
+                    .frames_seen = frames < MAX_FRAMES_SEEN ? frames : MAX_FRAMES_SEEN};
 }
 
-static const char *color_name(const CmModelHeader *header)
+static const char *color_name(const Header *header)
 {
     return header->channels == 1 ? "grey" : "colour";
 }
 
-bool cm_model_fits(const CmModelHeader *header, const char *name, const CmMog2 *mog2,
-                   const CmBlock *scene, CmError *error)
+static bool fits(const uint8_t *data, const char *name, const CmBackground *background,
+                 const CmBlock *scene, CmError *error)
 {
-    const CmModelHeader ours = header_for(mog2, scene);
+    const Header theirs = take_header(data), *header = &theirs;
+    const Header ours = header_for((const CmMog2 *)background, scene);
     if (header->scene_words != ours.scene_words)
         return cm_fail(error, CM_ERROR_READ,
                        "The model file %s was saved by another kind of element. Give each element "
@@ -256,7 +169,7 @@ static bool open_strip(Strip *strip, const CmMog2 *mog2, CmError *error)
 {
     *strip = (Strip){.mog2 = mog2, .model = mog2->model};
     CmMog2Model *model = &strip->model;
-    model->plane = cm_min(STRIP_PIXELS / model->pitch, mog2->in.height) * model->pitch;
+    model->plane = cm_min(STRIP_PIXELS / model->pitch, mog2->background.in.height) * model->pitch;
     const size_t slots = (size_t)model->plane * model->max_modes;
     const size_t bytes = slots * (model->channels + 2) * sizeof(float) + model->plane;
     model->modes = calloc(1, bytes);
@@ -273,8 +186,8 @@ static bool open_strip(Strip *strip, const CmMog2 *mog2, CmError *error)
 static bool next_strip(Strip *strip)
 {
     strip->top += strip->rows;
-    strip->rows =
-        cm_min((int)strip->model.plane / strip->model.pitch, strip->mog2->in.height - strip->top);
+    strip->rows = cm_min((int)strip->model.plane / strip->model.pitch,
+                         strip->mog2->background.in.height - strip->top);
     return strip->rows > 0;
 }
 
@@ -286,7 +199,7 @@ typedef enum {
 static bool copy(const Strip *strip, Direction direction, void *host, void *memory,
                  size_t pixel_bytes, CmError *error)
 {
-    CmDevice *device = strip->mog2->device;
+    CmDevice *device = strip->mog2->background.device;
     const size_t bytes = pixel_bytes * strip->rows * strip->model.pitch;
     return direction == TO_HOST ? device->ops->read(device, host, memory, bytes, error)
                                 : device->ops->write(device, memory, host, bytes, error);
@@ -303,7 +216,7 @@ static bool copy_modes(const Strip *strip, Direction direction, const uint8_t *c
                        CmError *error)
 {
     int planes = 1;
-    for (int i = 0; i < strip->rows * strip->mog2->in.width; i++)
+    for (int i = 0; i < strip->rows * strip->mog2->background.in.width; i++)
         planes = cm_max(planes, counts[i]);
 
     const CmMog2Model *ours = &strip->model, *theirs = &strip->mog2->model;
@@ -323,34 +236,37 @@ static void take_pixel(const uint8_t **at, const CmMog2Model *model, uint32_t in
 {
     model->state[index] = 0;
     for (int m = 0; m < count; m++) {
-        const float weight = take_float(at);
+        const float weight = cm_take_float(at);
         if (m == 0)
             model->state[index] = (uint8_t)cm_mog2_store_first_weight(model, index, count, weight);
         else
             *cm_mog2_weight(model, m, index) = weight;
         for (int c = 0; c <= model->channels; c++)
-            cm_mog2_mode(model, model->channels, m, index)[c] = take_float(at);
+            cm_mog2_mode(model, model->channels, m, index)[c] = cm_take_float(at);
     }
 }
 
 static void put_pixel(uint8_t **at, const CmMog2Model *model, uint32_t index, int count)
 {
     for (int m = 0; m < count; m++) {
-        put_float(at, m == 0 ? cm_mog2_first_weight(model, index, model->state[index])
-                             : *cm_mog2_weight(model, m, index));
+        cm_put_float(at, m == 0 ? cm_mog2_first_weight(model, index, model->state[index])
+                                : *cm_mog2_weight(model, m, index));
         for (int c = 0; c <= model->channels; c++)
-            put_float(at, cm_mog2_mode(model, model->channels, m, index)[c]);
+            cm_put_float(at, cm_mog2_mode(model, model->channels, m, index)[c]);
     }
 }
 
-bool cm_model_import(const uint8_t *data, CmMog2 *mog2, const CmBlock *scene, CmError *error)
+static bool load(const uint8_t *data, CmBackground *background, const CmBlock *scene,
+                 CmError *error)
 {
+    CmMog2 *mog2 = (CmMog2 *)background;
     Strip strip;
     if (!open_strip(&strip, mog2, error))
         return false;
-    const CmModelHeader header = take_header(data + MAGIC_BYTES + WORD);
-    bool ok = !scene || mog2->device->ops->write(mog2->device, scene->data,
-                                                 data + CM_MODEL_HEADER_BYTES, scene->size, error);
+    const Header header = take_header(data);
+    bool ok = !scene ||
+              mog2->background.device->ops->write(mog2->background.device, scene->data,
+                                                  data + CM_MODEL_HEADER_BYTES, scene->size, error);
     const uint8_t *at = data + modes_offset(&header);
     while (ok && next_strip(&strip)) {
         const uint8_t *counts = data + counts_offset(&header) + (size_t)strip.top * header.width;
@@ -361,7 +277,7 @@ bool cm_model_import(const uint8_t *data, CmMog2 *mog2, const CmBlock *scene, Cm
         ok = copy_states(&strip, TO_DEVICE, error) && copy_modes(&strip, TO_DEVICE, counts, error);
     }
     free(strip.model.modes);
-    mog2->frames_seen = ok ? (int64_t)header.frames_seen : 0;
+    mog2->background.frames_seen = ok ? (int64_t)header.frames_seen : 0;
     return ok;
 }
 
@@ -371,7 +287,7 @@ static bool count_modes(const Strip *strip, uint8_t *counts, uint64_t *total, Cm
     if (!copy_states(strip, TO_HOST, error))
         return false;
     for (int y = 0; y < strip->rows; y++) {
-        for (int x = 0; x < strip->mog2->in.width; x++) {
+        for (int x = 0; x < strip->mog2->background.in.width; x++) {
             *counts = strip->model.state[y * strip->model.pitch + x] & CM_MOG2_COUNT_MASK;
             *total += *counts++;
         }
@@ -391,13 +307,13 @@ static bool grow(uint8_t **data, size_t size, CmError *error)
 }
 
 /* `data` is the caller's to free, also after a failure. */
-static bool export_strips(Strip *strip, CmModelHeader *header, uint8_t **data, CmError *error)
+static bool export_strips(Strip *strip, Header *header, uint8_t **data, CmError *error)
 {
     if (!grow(data, file_size(header), error))
         return false;
     while (next_strip(strip)) {
         const size_t counts = counts_offset(header) + (size_t)strip->top * header->width;
-        const size_t modes = file_size(header) - WORD;
+        const size_t modes = file_size(header) - CM_WORD;
         if (!count_modes(strip, *data + counts, &header->modes, error) ||
             !copy_modes(strip, TO_HOST, *data + counts, error) ||
             !grow(data, file_size(header), error))
@@ -411,16 +327,19 @@ static bool export_strips(Strip *strip, CmModelHeader *header, uint8_t **data, C
     return true;
 }
 
-uint8_t *cm_model_export(const CmMog2 *mog2, const CmBlock *scene, size_t *size, CmError *error)
+static uint8_t *save(const CmBackground *background, const CmBlock *scene, size_t *size,
+                     CmError *error)
 {
+    const CmMog2 *mog2 = (const CmMog2 *)background;
     Strip strip;
     if (!open_strip(&strip, mog2, error))
         return NULL;
-    CmModelHeader header = header_for(mog2, scene);
+    Header header = header_for(mog2, scene);
     uint8_t *data = NULL;
     const bool ok = export_strips(&strip, &header, &data, error) &&
-                    (!scene || mog2->device->ops->read(mog2->device, data + CM_MODEL_HEADER_BYTES,
-                                                       scene->data, scene->size, error));
+                    (!scene || mog2->background.device->ops->read(mog2->background.device,
+                                                                  data + CM_MODEL_HEADER_BYTES,
+                                                                  scene->data, scene->size, error));
     free(strip.model.modes);
     if (!ok) {
         free(data);
@@ -430,3 +349,5 @@ uint8_t *cm_model_export(const CmMog2 *mog2, const CmBlock *scene, size_t *size,
     *size = file_size(&header);
     return data;
 }
+
+const CmModelFormat cm_mog2_file = {VERSION, size_called_for, find_damage, fits, load, save};

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "mog2/mog2.h"
 
-#include "mask/cleanup_args.h"
-#include "mog2/picture_args.h"
+#include "mask/cleanup.h"
+#include "mog2/picture.h"
 
 #include <math.h>
-#include <string.h>
 
 const CmMog2Settings cm_mog2_defaults = {
     .history = 500,
@@ -53,8 +52,8 @@ static bool allocate_model(CmMog2 *mog2, const CmLayout *in, int channels, int m
     const size_t pitch = cm_align(in->width, CM_MOG2_BLOCK_X), plane = pitch * in->height;
     const size_t weight_bytes = plane * max_modes * sizeof(float);
     const size_t mode_bytes = weight_bytes * (channels + 1);
-    if (!cm_block_resize(mog2->device, &mog2->model_memory, mode_bytes + weight_bytes + plane,
-                         error))
+    if (!cm_block_resize(mog2->background.device, &mog2->model_memory,
+                         mode_bytes + weight_bytes + plane, error))
         return false;
 
     uint8_t *memory = mog2->model_memory.data;
@@ -65,7 +64,7 @@ static bool allocate_model(CmMog2 *mog2, const CmLayout *in, int channels, int m
                            .pitch = (int)pitch,
                            .channels = channels,
                            .max_modes = max_modes};
-    cm_mog2_restart(mog2);
+    cm_background_restart(&mog2->background);
     return true;
 }
 
@@ -86,28 +85,24 @@ bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLay
 {
     const CmMog2Reader reader = reader_for(settings, in->format);
     const int channels = reader == CM_MOG2_READ_BGR || reader == CM_MOG2_READ_YUV_AS_BGR ? 3 : 1;
-    const bool keep_model = same_input(&mog2->in, in) && mog2->model.channels == channels &&
+    const bool keep_model = same_input(&mog2->background.in, in) &&
+                            mog2->model.channels == channels &&
                             mog2->model.max_modes == settings->n_mixtures;
     if (!keep_model && !allocate_model(mog2, in, channels, settings->n_mixtures, error))
         return false;
 
     mog2->settings = *settings;
-    mog2->in = *in;
+    mog2->background.in = *in;
     mog2->out = *out;
-    return cm_block_resize(mog2->device, &mog2->scratch_mask,
+    return cm_block_resize(mog2->background.device, &mog2->scratch_mask,
                            scratch_planes(settings) * mog2->model.plane, error);
-}
-
-void cm_mog2_restart(CmMog2 *mog2)
-{
-    mog2->frames_seen = 0;
 }
 
 void cm_mog2_clear(CmMog2 *mog2)
 {
-    cm_block_clear(mog2->device, &mog2->model_memory);
-    cm_block_clear(mog2->device, &mog2->scratch_mask);
-    *mog2 = (CmMog2){.device = mog2->device};
+    cm_block_clear(mog2->background.device, &mog2->model_memory);
+    cm_block_clear(mog2->background.device, &mog2->scratch_mask);
+    *mog2 = CM_MOG2_INIT(mog2->background.device);
 }
 
 static void plan_schedule(const CmMog2 *mog2, int count, CmMog2Schedule *schedule)
@@ -115,31 +110,12 @@ static void plan_schedule(const CmMog2 *mog2, int count, CmMog2Schedule *schedul
     const CmMog2Settings *s = &mog2->settings;
     *schedule = (CmMog2Schedule){.lone_state = CM_MOG2_LONE_STATES};
     for (int i = 0; i < count; i++) {
-        const int64_t t = mog2->frames_seen + 1 + i;
+        const int64_t t = mog2->background.frames_seen + 1 + i;
         const double rate = s->learning_rate >= 0 && t > 1
                                 ? s->learning_rate
                                 : 1.0 / (double)(2 * t < s->history ? 2 * t : s->history);
         schedule->step[i] =
             cm_mog2_next_step(rate, (float)s->complexity_reduction, false, schedule->lone_state);
-    }
-}
-
-/* The model is always blue, green, red, so that a picture gives one mask in any byte order. */
-static const CmComponent *source_component(const CmFormat *format, int channel)
-{
-    if (format->model == CM_GRAY)
-        return &format->component[0];
-    return &format->component[format->model == CM_RGB ? 2 - channel : channel];
-}
-
-void cm_mog2_locate(const CmFormat *format, const CmImage *image, CmSampling sampling[3],
-                    const uint8_t *origin[3])
-{
-    for (int c = 0; c < 3; c++) {
-        const CmComponent *component = source_component(format, c);
-        sampling[c] = (CmSampling){image->pitch[component->plane], component->step,
-                                   component->x_shift, component->y_shift};
-        origin[c] = image->data[component->plane] + component->offset;
     }
 }
 
@@ -152,11 +128,11 @@ static CmKernelId kernel_for(const CmMog2Args *args)
         [CM_MOG2_READ_BGR_AS_GRAY] = CM_KERNEL_mog2_rgb_gray,
     };
     const bool gray = args->model.channels == 1;
-    if (args->steering && args->model.max_modes > CM_MOG2_FAST_MODES)
+    if (args->lessons && args->model.max_modes > CM_MOG2_FAST_MODES)
         return gray ? CM_KERNEL_mog2_steered_any_gray : CM_KERNEL_mog2_steered_any_color;
-    if (args->steering && gray)
+    if (args->lessons && gray)
         return CM_KERNEL_mog2_steered_gray;
-    if (args->steering)
+    if (args->lessons)
         return args->reader == CM_MOG2_READ_BGR ? CM_KERNEL_mog2_steered_rgb
                                                 : CM_KERNEL_mog2_steered_yuv;
     if (args->model.max_modes > CM_MOG2_FAST_MODES)
@@ -172,12 +148,12 @@ static CmMog2Args common_args(const CmMog2 *mog2)
     const bool shadows_differ = s->shadow_value != 0 && s->shadow_value != 255;
     return (CmMog2Args){
         .model = mog2->model,
-        .width = mog2->in.width,
-        .height = mog2->in.height,
-        .first_frame = mog2->frames_seen == 0,
-        .reader = (int)reader_for(s, mog2->in.format),
-        .depth = cm_depth_for(&mog2->in),
-        .yuv = cm_yuv_for(&mog2->in),
+        .width = mog2->background.in.width,
+        .height = mog2->background.in.height,
+        .first_frame = mog2->background.frames_seen == 0,
+        .reader = (int)reader_for(s, mog2->background.in.format),
+        .depth = cm_depth_for(&mog2->background.in),
+        .yuv = cm_yuv_for(&mog2->background.in),
         .var_threshold = (float)s->var_threshold,
         .var_threshold_gen = (float)s->var_threshold_gen,
         .background_ratio = (float)s->background_ratio,
@@ -194,7 +170,7 @@ static CmMog2Args common_args(const CmMog2 *mog2)
 }
 
 bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
-                    const CmMog2Schedule *steering, CmError *error)
+                    const CmLesson *lessons, CmError *error)
 {
     CmMog2Args args = common_args(mog2);
     args.n_frames = count;
@@ -204,14 +180,15 @@ bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int c
     args.mask_pitch = mask->pitch[0];
     args.chroma_pitch = mask->pitch[1];
     for (int i = 0; i < count; i++) {
-        cm_mog2_locate(mog2->in.format, &src[i], args.sampling, args.frame[i].src);
+        cm_sampling_locate(mog2->background.in.format, &src[i], args.sampling, args.frame[i].src);
         args.frame[i].mask = mask[i].data[0];
         args.frame[i].chroma = mask[i].data[1];
     }
-    args.steering = steering;
-    if (!steering)
+    args.lessons = lessons;
+    args.complexity_reduction = (float)mog2->settings.complexity_reduction;
+    if (!lessons)
         plan_schedule(mog2, count, &args.schedule);
-    mog2->frames_seen += count;
+    mog2->background.frames_seen += count;
 
     const CmLaunch launch = {
         .kernel = kernel_for(&args),
@@ -220,36 +197,7 @@ bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int c
                  cm_div_up(args.height, CM_MOG2_BLOCK_Y * CM_MOG2_TILE_ROWS), 1},
         .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
     };
-    return mog2->device->ops->launch(mog2->device, &launch, error);
-}
-
-static bool launch_picture(CmMog2 *mog2, const CmImage *src, const CmImage *dst, CmError *error)
-{
-    const CmFormat *format = mog2->out.format;
-    CmMog2PictureArgs args = {
-        .model = mog2->model,
-        .mask = mog2->scratch_mask.data,
-        .src = *src,
-        .dst = *dst,
-        .width = mog2->in.width,
-        .height = mog2->in.height,
-        .foreground = mog2->settings.output == CM_MOG2_FOREGROUND,
-        .color_model = (int)format->model,
-        .n_components = format->n_components,
-        .depth = cm_depth_for(&mog2->in),
-        .yuv = cm_yuv_for(&mog2->in),
-        .background_ratio = (float)mog2->settings.background_ratio,
-    };
-    memcpy(args.component, format->component, sizeof args.component);
-
-    const CmLaunch launch = {
-        .kernel = CM_KERNEL_mog2_picture,
-        .args = &args,
-        .grid = {cm_div_up(args.width, 2 * CM_MOG2_BLOCK_X),
-                 cm_div_up(args.height, 2 * CM_MOG2_BLOCK_Y), 1},
-        .block = {CM_MOG2_BLOCK_X, CM_MOG2_BLOCK_Y},
-    };
-    return mog2->device->ops->launch(mog2->device, &launch, error);
+    return mog2->background.device->ops->launch(mog2->background.device, &launch, error);
 }
 
 static CmImage scratch_mask(const CmMog2 *mog2, int index)
@@ -266,8 +214,8 @@ static bool launch_masks(CmMog2 *mog2, const CmImage *src, const CmImage *dst, i
         return cm_mog2_update(mog2, src, dst, count, NULL, error);
 
     CmImage raw[CM_MAX_BATCH] = {0};
-    CmCleanupArgs args = {.width = mog2->in.width,
-                          .height = mog2->in.height,
+    CmCleanupArgs args = {.width = mog2->background.in.width,
+                          .height = mog2->background.in.height,
                           .raw_pitch = mog2->model.pitch,
                           .mask_pitch = dst->pitch[0],
                           .n_frames = count};
@@ -278,7 +226,7 @@ static bool launch_masks(CmMog2 *mog2, const CmImage *src, const CmImage *dst, i
         args.frame[i] = (CmCleanupFrame){.raw = raw[i].data[0], .mask = dst[i].data[0]};
     }
     return cm_mog2_update(mog2, src, raw, count, NULL, error) &&
-           cm_cleanup_launch(mog2->device, &args, error);
+           cm_cleanup_launch(mog2->background.device, &args, error);
 }
 
 bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
@@ -287,7 +235,7 @@ bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int c
     const bool always_first = mog2->settings.learning_rate >= 1;
     for (int done = 0, length = 1; done < count; done += length) {
         if (always_first)
-            cm_mog2_restart(mog2);
+            cm_background_restart(&mog2->background);
         if (mog2->settings.output == CM_MOG2_MASK) {
             length = always_first ? 1 : cm_batch_length(src + done, dst + done, count - done);
             if (!launch_masks(mog2, src + done, dst + done, length, 0, error))
@@ -296,7 +244,7 @@ bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int c
         }
         const CmImage mask = scratch_mask(mog2, 0);
         if (!launch_masks(mog2, src + done, &mask, 1, 1, error) ||
-            !launch_picture(mog2, src + done, dst + done, error))
+            !cm_mog2_picture_launch(mog2, src + done, dst + done, error))
             return false;
     }
     return true;

@@ -7,7 +7,7 @@
  * general update runs with few idle threads. */
 #pragma once
 
-#include "mog2/picture_args.h"
+#include "mog2/mog2_args.h"
 #include "mog2/pixel.cuh"
 
 namespace mog2
@@ -172,9 +172,19 @@ CM_INLINE void update_pixel(const CmMog2Args &args, const CmMog2Schedule &schedu
     pixel.store();
 }
 
+/* Each block makes its own, which is quicker than a launch that would make one for all. */
+CM_INLINE const CmMog2Schedule &steered_schedule(const CmMog2Args &args)
+{
+    __shared__ CmMog2Schedule schedule;
+    if (threadIdx.x == 0 && threadIdx.y == 0)
+        cm_mog2_follow_lessons(&args, &schedule);
+    __syncthreads();
+    return schedule;
+}
+
 template <int C, int K, int Reader, bool Steered> CM_INLINE void run(const CmMog2Args &args)
 {
-    const CmMog2Schedule &schedule = Steered ? *args.steering : args.schedule;
+    const CmMog2Schedule &schedule = Steered ? steered_schedule(args) : args.schedule;
 
     /* An entry is a pixel's place in the tile, and above that its state byte. */
     __shared__ uint16_t lists[CM_MOG2_BLOCK_Y][lanes * rows];
@@ -239,12 +249,3 @@ CM_MOG2_KERNEL(mog2_steered_rgb, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_BGR, true)
 CM_MOG2_KERNEL(mog2_steered_yuv, 3, CM_MOG2_FAST_MODES, CM_MOG2_READ_YUV_AS_BGR, true)
 CM_MOG2_KERNEL(mog2_steered_any_gray, 1, CM_MOG2_MAX_MODES, mog2::any_reader, true)
 CM_MOG2_KERNEL(mog2_steered_any_color, 3, CM_MOG2_MAX_MODES, mog2::any_reader, true)
-
-extern "C" __global__ void __launch_bounds__(mog2::block_threads)
-    mog2_picture(const __grid_constant__ CmMog2PictureArgs args)
-{
-    const int left = 2 * (int)(blockIdx.x * CM_MOG2_BLOCK_X + threadIdx.x);
-    const int top = 2 * (int)(blockIdx.y * CM_MOG2_BLOCK_Y + threadIdx.y);
-    if (left < args.width && top < args.height)
-        cm_mog2_picture_cell(&args, left, top);
-}

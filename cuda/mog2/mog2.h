@@ -2,7 +2,7 @@
 /* Background subtraction that gives the masks of OpenCV's BackgroundSubtractorMOG2. */
 #pragma once
 
-#include "core/device.h"
+#include "background/background.h"
 #include "mog2/mog2_args.h"
 
 #define CM_MOG2_MAX_SIDE 8192
@@ -37,17 +37,24 @@ typedef struct {
 
 extern const CmMog2Settings cm_mog2_defaults;
 
-/* Start from all zero, with `device` set. */
+/* For a detector, which does not use `output`, `cleanup` and `shadow_value`. docs/numerics.md gives
+ * the reasons for the differences. */
+extern const CmMog2Settings cm_mog2_detecting_defaults;
+
+extern const CmBackgroundKind cm_mog2_kind;
+
+/* Start from CM_MOG2_INIT(). */
 typedef struct {
-    CmDevice *device;
+    CmBackground background;
     CmMog2Settings settings;
-    CmLayout in, out;
+    CmLayout out;
     CmMog2Model model;
     CmBlock model_memory;
     CmBlock scratch_mask; /* masks that are not the output */
-    int64_t frames_seen;  /* since the model last started */
     bool upwards;
 } CmMog2;
+
+#define CM_MOG2_INIT(device) ((CmMog2){.background = {&cm_mog2_kind, (device)}})
 
 /* Takes new settings or layouts, while no work is queued. The model restarts if the input's
  * layout, the number of modes or the colour space changed.
@@ -57,9 +64,6 @@ typedef struct {
 bool cm_mog2_configure(CmMog2 *mog2, const CmMog2Settings *settings, const CmLayout *in,
                        const CmLayout *out, CmError *error);
 
-/* Makes the next frame a first frame. */
-void cm_mog2_restart(CmMog2 *mog2);
-
 /* Queues `count` consecutive frames. How frames are grouped into calls changes no result. */
 bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int count,
                      CmError *error);
@@ -67,14 +71,10 @@ bool cm_mog2_process(CmMog2 *mog2, const CmImage *src, const CmImage *dst, int c
 /* Queues one launch that writes raw masks, for at most CM_MAX_BATCH frames that share their
  * pitches.
  *
- * `steering` is NULL, or a schedule in device memory that takes the place of the learning rate. The
+ * `lessons` is NULL, or is in device memory and takes the place of the learning rate. The
  * input then has 8 bits, and is grey or is modelled in colour. */
 bool cm_mog2_update(CmMog2 *mog2, const CmImage *src, const CmImage *mask, int count,
-                    const CmMog2Schedule *steering, CmError *error);
-
-/* Where the three components that the model reads are in a frame. */
-void cm_mog2_locate(const CmFormat *format, const CmImage *image, CmSampling sampling[3],
-                    const uint8_t *origin[3]);
+                    const CmLesson *lessons, CmError *error);
 
 /* Frees the memory, while no work is queued. */
 void cm_mog2_clear(CmMog2 *mog2);

@@ -3,6 +3,8 @@
  * docs/numerics.md specifies the arithmetic. */
 #pragma once
 
+#include "background/lesson.h"
+#include "background/sampling.h"
 #include "core/color.h"
 
 #include <float.h>
@@ -48,10 +50,6 @@ typedef enum {
 } CmMog2Reader;
 
 typedef struct {
-    uint32_t pitch, step, x_shift, y_shift;
-} CmSampling;
-
-typedef struct {
     const uint8_t *src[3];
     uint8_t *mask;
     uint8_t *chroma; /* an NV12 chroma plane to fill with 128, or NULL */
@@ -89,18 +87,14 @@ typedef struct {
     float shadow_threshold;
     int detect_shadows, shadow_value;
     CmMog2Schedule schedule;
-    /* A steered launch follows this instead, which an earlier kernel left in device memory. */
-    const CmMog2Schedule *steering;
+    /* A steered launch makes its schedule of these instead. */
+    const CmLesson *lessons;
+    float complexity_reduction;
     int n_frames;
     CmMog2Frame frame[CM_MAX_BATCH];
 } CmMog2Args;
 
 void cm_mog2_twin(const void *args, int part, int parts);
-
-CM_INLINE uint32_t cm_sample_offset(const CmSampling *sampling, uint32_t x, uint32_t y)
-{
-    return (y >> sampling->y_shift) * sampling->pitch + (x >> sampling->x_shift) * sampling->step;
-}
 
 CM_INLINE float *cm_mog2_weight(const CmMog2Model *model, int mode, uint32_t index)
 {
@@ -161,6 +155,16 @@ CM_INLINE CmMog2Step cm_mog2_next_step(double rate, float complexity_reduction, 
         lone_state[i] = survives ? cm_mog2_lone_state(weight) : 0;
     }
     return step;
+}
+
+CM_INLINE void cm_mog2_follow_lessons(const CmMog2Args *args, CmMog2Schedule *schedule)
+{
+    int lone_state[2] = CM_MOG2_LONE_STATES;
+    for (int f = 0; f < args->n_frames; f++)
+        schedule->step[f] = cm_mog2_next_step(args->lessons[f].rate, args->complexity_reduction,
+                                              args->lessons[f].restart, lone_state);
+    for (int i = 0; i < 2; i++)
+        schedule->lone_state[i] = lone_state[i];
 }
 
 /* Stores the first weight if the state byte cannot name it, and returns that byte. */

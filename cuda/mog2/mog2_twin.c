@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* MOG2 in plain C. The order of every floating-point operation is part of the result. */
-#include "mog2/picture_args.h"
+#include "mog2/mog2_args.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -230,13 +231,15 @@ CM_INLINE void update_row(const CmMog2Args *restrict args, const CmMog2Frame *fr
 void cm_mog2_twin(const void *untyped, int part, int parts)
 {
     const CmMog2Args *args = untyped;
-    const CmMog2Schedule *schedule = args->steering ? args->steering : &args->schedule;
+    CmMog2Schedule schedule = args->schedule;
+    if (args->lessons)
+        cm_mog2_follow_lessons(args, &schedule);
     const int end = cm_part_start(args->height, part + 1, parts);
     for (int y = cm_part_start(args->height, part, parts); y < end; y++) {
         /* All frames of one row together, while its model is in the cache. */
         for (int f = 0; f < args->n_frames; f++) {
             const CmMog2Frame *frame = &args->frame[f];
-            const CmMog2Step *step = &schedule->step[f];
+            const CmMog2Step *step = &schedule.step[f];
             if (step->restart || (args->first_frame && f == 0))
                 memset(args->model.state + (size_t)y * args->model.pitch, 0, args->width);
             if (args->reader == CM_MOG2_READ_GRAY)
@@ -252,14 +255,4 @@ void cm_mog2_twin(const void *untyped, int part, int parts)
                        cm_align(args->width, 2));
         }
     }
-}
-
-void cm_mog2_picture_twin(const void *untyped, int part, int parts)
-{
-    const CmMog2PictureArgs *args = untyped;
-    const int cell_rows = cm_div_up(args->height, 2);
-    const int end = cm_part_start(cell_rows, part + 1, parts);
-    for (int row = cm_part_start(cell_rows, part, parts); row < end; row++)
-        for (int left = 0; left < args->width; left += 2)
-            cm_mog2_picture_cell(args, left, 2 * row);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scale/plan.h"
+#include "scale/filter.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scale/plan.h"
+#include "scale/linear.h"
 
 #define WARP_BYTES ((size_t)32 * CM_LINEAR_THREAD_BYTES)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "scale/plan.h"
+#include "scale/rgb.h"
 
 /* With four 8-byte loads a thread, smaller blocks measure faster. */
 #define DEEP_BILINEAR_THREADS 128

@@ -55,7 +55,7 @@ static GstCmRules get_rules(GstCmBase *base)
 
 static void restart(GstCmBase *base)
 {
-    cm_mog2_restart(&((GstCudaMog2 *)base)->mog2);
+    cm_background_restart(&((GstCudaMog2 *)base)->mog2.background);
 }
 
 static void latch(GstCmBase *base)
@@ -67,7 +67,7 @@ static void latch(GstCmBase *base)
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 {
     GstCudaMog2 *self = (GstCudaMog2 *)base;
-    self->mog2.device = device;
+    self->mog2.background.device = device;
     return cm_mog2_configure(&self->mog2, &self->latched, &base->in.layout, &base->out.layout,
                              error);
 }
@@ -106,5 +106,6 @@ static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
 static void gst_cm_mog2_init(GstCudaMog2 *self)
 {
     self->properties = cm_mog2_defaults;
-    self->parent.mog2 = &self->mog2;
+    self->mog2 = CM_MOG2_INIT(NULL);
+    self->parent.model = &self->mog2.background;
 }

@@ -74,7 +74,7 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 
 static bool fits(const GstCmLearner *self, const GstCmModelFile *file, CmError *error)
 {
-    return cm_model_fits(&file->header, file->name, self->mog2, self->scene, error);
+    return cm_model_fits(&file->header, file->name, self->model, self->scene, error);
 }
 
 /* With the lock held. */
@@ -91,7 +91,7 @@ static bool take_files(GstCmLearner *self, CmError *error)
         return true;
     const uint8_t *data = g_bytes_get_data(self->next.bytes, NULL);
     const bool ok = fits(self, &self->next, error)
-                        ? cm_model_import(data, self->mog2, self->scene, error)
+                        ? cm_model_import(data, self->model, self->scene, error)
                         : self->next_is_optional;
     gst_cm_model_file_clear(&self->next);
     return ok;
@@ -115,7 +115,7 @@ static bool process(gpointer element, const CmImage *src, const CmImage *dst, vo
 /* With the lock held. */
 static gboolean has_learned(const GstCmLearner *self)
 {
-    return self->backend && self->mog2->frames_seen > 0;
+    return self->backend && self->model->frames_seen > 0;
 }
 
 /* With the lock held. The result is for write_export(). */
@@ -124,7 +124,7 @@ static GBytes *export_model(GstCmLearner *self, CmError *error)
     if (!self->backend->ops->enter(self->backend, error))
         return NULL;
     size_t size = 0;
-    uint8_t *data = cm_model_export(self->mog2, self->scene, &size, error);
+    uint8_t *data = cm_model_export(self->model, self->scene, &size, error);
     self->backend->ops->leave(self->backend);
     return data ? g_bytes_new_with_free_func(data, size, free, data) : NULL;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The base of the elements that learn a MOG2 model. It decides what the model starts from, and
- * saves it: `model-location`, and the signals `reset`, `load-model` and `save-model`. */
+/* The base of the elements that learn a background model. It decides what the model starts from,
+ * and saves it: `model-location`, and the signals `reset`, `load-model` and `save-model`. */
 #pragma once
 
 #include "background/modelfile.h"
@@ -9,8 +9,8 @@
 typedef struct {
     GstCmBase parent;
 
-    /* The subclass sets these when it is made. */
-    CmMog2 *mog2;
+    /* The subclass sets these, when it is made or configured. */
+    CmBackground *model;
     const CmBlock *scene; /* a detector's, or NULL */
 
     char *location_property; /* under the object lock */

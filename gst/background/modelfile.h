@@ -2,7 +2,7 @@
 /* Model files on disk. */
 #pragma once
 
-#include "mog2/file.h"
+#include "background/file.h"
 
 #include <glib.h>
 

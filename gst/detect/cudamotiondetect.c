@@ -20,7 +20,8 @@
 #define LONGEST_TIME (24.0 * 60 * 60)
 
 typedef struct {
-    CmDetectSettings detect; /* without its zones */
+    CmDetectSettings detect; /* without its model and zones */
+    CmMog2Settings mog2;
     GstCmEventSettings events;
     const char *zones, *ignore_zones;
 } Settings;
@@ -30,6 +31,7 @@ typedef struct {
     Settings properties; /* under the object lock */
 
     CmDetectSettings detect_settings;
+    CmMog2Settings mog2_settings;
     GstCmEventSettings event_settings;
     GstCmZones zones;
     bool zones_are_valid;
@@ -76,6 +78,7 @@ static const GstCmSetting settings[] = {
 static Settings default_settings(void)
 {
     return (Settings){.detect = cm_detect_defaults,
+                      .mog2 = cm_mog2_detecting_defaults,
                       .events = {.min_duration = 0.2, .hold_time = 2}};
 }
 
@@ -98,6 +101,8 @@ static void latch(GstCmBase *base)
     self->zones_are_valid = gst_cm_zones_parse(&self->zones, properties->zones,
                                                properties->ignore_zones, &self->zones_error);
     self->detect_settings = properties->detect;
+    self->mog2_settings = properties->mog2;
+    self->detect_settings.background = (CmBackgroundChoice){&cm_mog2_kind, &self->mog2_settings};
     self->detect_settings.zones = self->zones.shapes;
     self->event_settings = properties->events;
 }
@@ -118,7 +123,9 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
     /* The formats differ at most in grey's empty chroma planes, which only a write needs. */
     CmLayout layout = base->in.layout;
     layout.format = base->out.layout.format;
-    return cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
+    const bool ok = cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
+    self->parent.model = self->detector.background;
+    return ok;
 }
 
 static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
@@ -147,6 +154,7 @@ static void release(GstCmBase *base)
 {
     GstCudaMotionDetect *self = (GstCudaMotionDetect *)base;
     cm_detect_clear(&self->detector);
+    self->parent.model = NULL;
     cm_scaler_clear(&self->copier);
 }
 
@@ -156,8 +164,7 @@ static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
     gst_cm_settings_install(G_OBJECT_CLASS(klass), settings,
                             offsetof(GstCudaMotionDetect, properties), &defaults);
     gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
-                            offsetof(GstCudaMotionDetect, properties.detect.mog2),
-                            &defaults.detect.mog2);
+                            offsetof(GstCudaMotionDetect, properties.mog2), &defaults.mog2);
     gst_cm_base_class_set_default_depth(&klass->parent, DEFAULT_QUEUE_DEPTH);
     gst_cm_report_init();
 
@@ -179,7 +186,6 @@ static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
 static void gst_cm_motion_detect_init(GstCudaMotionDetect *self)
 {
     GstCmBase *base = GST_CM_BASE(self);
-    self->parent.mog2 = &self->detector.mog2;
     self->parent.scene = &self->detector.scene;
     base->queue_depth = DEFAULT_QUEUE_DEPTH;
     self->properties = default_settings();

@@ -15,8 +15,8 @@
  *
  * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
 #include "benchmarks/npp_peer.h"
-#include "detect/detect.h"
 #include "detect/scene_args.h"
+#include "kernels/detector.h"
 #include "kernels/fixture.h"
 #include "kernels/patterns.h"
 
@@ -214,11 +214,11 @@ static size_t time_mog2(const Ring *src, int count, int per_launch, bool cleanup
     CmMog2Settings settings = cm_mog2_defaults;
     settings.learning_rate = 0.05;
     settings.cleanup = cleanup;
-    CmMog2 mog2 = {.device = gpu.device};
+    CmMog2 mog2 = CM_MOG2_INIT(gpu.device);
     MUST(cm_mog2_configure(&mog2, &settings, &src->layout, &out, &fixture_error));
 
     for (int repeat = -1; repeat < repeats; repeat++) {
-        cm_mog2_restart(&mog2);
+        cm_background_restart(&mog2.background);
         start_timing();
         for (int first = 0; first < count; first += per_launch) {
             CmImage from[CM_MAX_BATCH], to[CM_MAX_BATCH];
@@ -328,7 +328,7 @@ static size_t time_detect(Ring *src, const CmDetectSettings *settings, int per_c
 
 static size_t bench_detect(char **field, bool draw)
 {
-    CmDetectSettings settings = cm_detect_defaults;
+    CmDetectSettings settings = detecting_with(&cm_mog2_detecting_defaults);
     settings.draw = draw;
     Ring src = load_clip(field);
     return time_detect(&src, &settings, parse_int(field[5]));
@@ -363,8 +363,9 @@ static size_t bench_detect_worst(char **field)
                                          in.height, kinds[k].thickness, kinds[k].pitch);
         ring_write(&src, i, frame);
     }
-    CmDetectSettings settings = cm_detect_defaults;
-    settings.mog2.learning_rate = 0;
+    CmMog2Settings mog2 = cm_mog2_detecting_defaults;
+    CmDetectSettings settings = detecting_with(&mog2);
+    mog2.learning_rate = 0;
     settings.min_area = 0;
     return time_detect(&src, &settings, parse_int(field[3]));
 }

@@ -3,11 +3,11 @@
  * together on a short film. */
 #include "kernels/check_detect.h"
 
-#include "detect/detect.h"
-#include "detect/regions_args.h"
+#include "detect/regions.h"
+#include "kernels/detector.h"
 #include "kernels/pairs.h"
 #include "kernels/patterns.h"
-#include "mask/cleanup_args.h"
+#include "mask/cleanup.h"
 
 static const int awkward_sizes[][2] = {{1, 1},   {31, 2},  {32, 96},  {33, 97},
                                        {3, 700}, {700, 3}, {129, 65}, {203, 521}};
@@ -250,7 +250,7 @@ static Totals check_detect(const CmDetectSettings *settings, CmLayout in, Placem
 
 static CmDetectSettings with_zones_drawn(void)
 {
-    CmDetectSettings settings = cm_detect_defaults;
+    CmDetectSettings settings = detecting_with(&cm_mog2_detecting_defaults);
     settings.draw = true;
     settings.zones = (CmZones){3,
                                {{false, 4, {{0, 0}, {0.7, 0}, {0.5, 1}, {0, 1}}},
@@ -261,9 +261,10 @@ static CmDetectSettings with_zones_drawn(void)
 
 void test_detect_sizes(gconstpointer unused)
 {
-    const CmDetectSettings drawn = with_zones_drawn();
+    const CmDetectSettings drawn = with_zones_drawn(),
+                           plain = detecting_with(&cm_mog2_detecting_defaults);
     for (int s = 0; s < CM_COUNT(awkward_sizes); s++)
-        check_detect(s % 2 ? &drawn : &cm_detect_defaults,
+        check_detect(s % 2 ? &drawn : &plain,
                      layout_of(s % 3 ? "NV12" : "GRAY8", awkward_sizes[s][0], awkward_sizes[s][1]),
                      s % 2 ? UNALIGNED : ALIGNED, FILM_LENGTH, false);
     const Totals totals =
@@ -303,14 +304,16 @@ void test_detect_settings(gconstpointer unused)
         {-1, 0.7, 0, 16, CM_MOG2_LUMA},
     };
     for (int i = 0; i < CM_COUNT(cases); i++) {
-        CmDetectSettings settings = cm_detect_defaults;
-        settings.mog2.learning_rate = cases[i].rate;
-        settings.mog2.n_mixtures = cases[i].modes;
-        settings.mog2.color_space = cases[i].color_space;
-        settings.mog2.detect_shadows = i % 2;
+        CmMog2Settings mog2 = cm_mog2_detecting_defaults;
+        CmDetectSettings settings = detecting_with(&mog2);
+        mog2.learning_rate = cases[i].rate;
+        mog2.n_mixtures = cases[i].modes;
+        mog2.color_space = cases[i].color_space;
+        mog2.detect_shadows = i % 2;
         settings.sensitivity = cases[i].sensitivity;
         settings.min_area = cases[i].min_area;
         check_detect(&settings, layout_of("I420", 200, 150), ALIGNED, FILM_LENGTH, false);
     }
-    check_detect(&cm_detect_defaults, layout_of("BGR", 97, 41), ALIGNED, FILM_LENGTH, true);
+    const CmDetectSettings plain = detecting_with(&cm_mog2_detecting_defaults);
+    check_detect(&plain, layout_of("BGR", 97, 41), ALIGNED, FILM_LENGTH, true);
 }

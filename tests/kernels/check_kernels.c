@@ -99,8 +99,8 @@ static void compare_models(const CmMog2 *twin, const CmMog2 *kernel)
 {
     const CmMog2Model *a = &twin->model, *b = &kernel->model;
     for (int sample = 0; sample < 40; sample++) {
-        const uint32_t index = g_test_rand_int_range(0, twin->in.height) * a->pitch +
-                               g_test_rand_int_range(0, twin->in.width);
+        const uint32_t index = g_test_rand_int_range(0, twin->background.in.height) * a->pitch +
+                               g_test_rand_int_range(0, twin->background.in.width);
         uint8_t state = 0;
         gpu_read(&gpu, &state, b->state + index, 1);
         const int count = a->state[index] & CM_MOG2_COUNT_MASK;
@@ -122,7 +122,7 @@ static void check_mog2(const CmMog2Settings *settings, CmLayout in, const char *
     Frames src, dst;
     frames_init(&src, &in, placement, MAX_FRAMES);
     frames_init(&dst, &out, placement, MAX_FRAMES);
-    CmMog2 twin = {.device = cpu}, kernel = {.device = gpu.device};
+    CmMog2 twin = CM_MOG2_INIT(cpu), kernel = CM_MOG2_INIT(gpu.device);
     MUST(cm_mog2_configure(&twin, settings, &in, &out, &fixture_error) &&
          cm_mog2_configure(&kernel, settings, &in, &out, &fixture_error));
 

@@ -6,7 +6,7 @@
  *
  * The names are analysis_width, sensitivity, min_area, detect_shadows, draw (a file for the
  * frames), and watch and ignore (x,y,x,y...). */
-#include "detect/detect.h"
+#include "kernels/detector.h"
 
 #include <glib.h>
 #include <stdio.h>
@@ -22,7 +22,8 @@ static void add_zone(CmZones *zones, bool ignore, const char *text)
     }
 }
 
-static void apply(const char *option, CmDetectSettings *settings, FILE **drawn)
+static void apply(const char *option, CmDetectSettings *settings, CmMog2Settings *mog2,
+                  FILE **drawn)
 {
     g_auto(GStrv) part = g_strsplit(option, "=", 2);
     const double number = g_ascii_strtod(part[1], NULL);
@@ -33,7 +34,7 @@ static void apply(const char *option, CmDetectSettings *settings, FILE **drawn)
     else if (g_str_equal(part[0], "min_area"))
         settings->min_area = number;
     else if (g_str_equal(part[0], "detect_shadows"))
-        settings->mog2.detect_shadows = (int)number;
+        mog2->detect_shadows = (int)number;
     else if (g_str_equal(part[0], "watch") || g_str_equal(part[0], "ignore"))
         add_zone(&settings->zones, g_str_equal(part[0], "ignore"), part[1]);
     else if (g_str_equal(part[0], "draw") && !*drawn)
@@ -71,10 +72,11 @@ int main(int argc, char **argv)
         g_error("usage: run-detector FORMAT WIDTH HEIGHT [NAME=VALUE]...");
     const CmLayout layout = {cm_format_find(argv[1]), (int)g_ascii_strtoll(argv[2], NULL, 10),
                              (int)g_ascii_strtoll(argv[3], NULL, 10), 0.299, 0.114};
-    CmDetectSettings settings = cm_detect_defaults;
+    CmMog2Settings mog2 = cm_mog2_detecting_defaults;
+    CmDetectSettings settings = detecting_with(&mog2);
     FILE *drawn = NULL;
     for (int i = 4; i < argc; i++)
-        apply(argv[i], &settings, &drawn);
+        apply(argv[i], &settings, &mog2, &drawn);
     settings.draw = drawn != NULL;
 
     const size_t bytes = cm_picture_bytes(&layout);
