@@ -16,6 +16,7 @@ plugin_sources = files(
   'base/meta.c',
   'base/negotiation.c',
   'base/sizing.c',
+  'common/errors.c',
   'common/hostpool.c',
   'common/padformat.c',
   'common/settings.c',
@@ -34,8 +35,17 @@ plugin_sources = files(
   'tensor/tensor.c',
 )
 if have_cuda
-  plugin_sources += files('backend/backend_cuda.c', 'gpu/context.c', 'gpu/gate.c', 'gpu/memory.c', 'gpu/trace.c')
-  plugin_sources += files('backend/tensormemory_cuda.c')
+  plugin_sources += files(
+    'backend/backend_cuda.c',
+    'backend/tensormemory_cuda.c',
+    'gpu/context.c',
+    'gpu/current.c',
+    'gpu/gate.c',
+    'gpu/memory.c',
+    'gpu/pinned.c',
+    'gpu/streams.c',
+    'gpu/trace.c',
+  )
 else
   plugin_sources += files('gpu/context_none.c')
 endif

@@ -66,14 +66,6 @@ check_elements = executable(
   include_directories: [plugin_include, public_include],
   dependencies: [gst_check_dep, gst_video_dep, gst_analytics_dep, gst_cuda_dep, kernels_dep],
 )
-test(
-  'elements',
-  check_elements,
-  protocol: 'tap',
-  timeout: 600,
-  depends: plugin,
-  env: {'GST_PLUGIN_PATH': meson.project_build_root() / 'gst'},
-)
 
 executable(
   'bench-pipeline',
@@ -82,7 +74,7 @@ executable(
   dependencies: [gst_video_dep, gst_app_dep, gst_cuda_dep, kernels_dep],
 )
 
-executable(
+check_parallel = executable(
   'check-parallel',
   cuts_sources + files(
     'support/gpu.c',
@@ -97,3 +89,14 @@ executable(
   include_directories: plugin_include,
   dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
 )
+
+foreach name, suite : {'elements': check_elements, 'parallel': check_parallel}
+  test(
+    name,
+    suite,
+    protocol: 'tap',
+    timeout: 600,
+    depends: plugin,
+    env: {'GST_PLUGIN_PATH': meson.project_build_root() / 'gst'},
+  )
+endforeach

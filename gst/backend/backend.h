@@ -7,6 +7,7 @@
 #include "common/padformat.h"
 #include "common/stats.h"
 #include "core/device.h"
+#include "gpu/wait.h"
 
 /* One frame on its way through an element. Jobs are reused, and back ends extend the struct. */
 typedef struct {
@@ -30,13 +31,6 @@ typedef struct {
 typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst,
                           void *const *result, int count, CmError *error);
 
-/* How long an element is willing to wait for its turn on a shared device. */
-typedef enum {
-    GST_CM_WAIT_NEVER,
-    GST_CM_WAIT_FOR_ROOM,
-    GST_CM_WAIT_FOR_GAP, /* longer, as its launches would grow meanwhile */
-} GstCmWait;
-
 typedef struct GstCmBackend GstCmBackend;
 
 /* accept() may run on the streaming thread while begin() or finish() runs on another. Functions
@@ -53,7 +47,8 @@ typedef struct {
     gboolean (*reaches)(GstCmBackend *backend, GstBuffer *input);
 
     /* A configured pool for upstream to fill. */
-    GstBufferPool *(*new_input_pool)(GstCmBackend *backend, const GstCmPort *port, CmError *error);
+    GstBufferPool *(*new_input_pool)(GstCmBackend *backend, const GstCmPadFormat *pad_format,
+                                     CmError *error);
 
     /* Idle. A configured pool for `out`, given downstream's answer to the allocation query. */
     GstBufferPool *(*new_output_pool)(GstCmBackend *backend, GstQuery *answer, CmError *error);
@@ -71,7 +66,7 @@ typedef struct {
     /* Returns when the outputs of a begun batch are complete. */
     bool (*finish)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
 
-    /* With the device ready for calls: makes later launches wait for a mark of the lender's. */
+    /* With the device ready for calls: makes later launches wait for a mark of `tensor_memory`. */
     bool (*wait_for_mark)(GstCmBackend *backend, void *mark, CmError *error);
 
     /* Returns when the device no longer uses any job's buffers, finished or not. */
@@ -88,7 +83,7 @@ struct GstCmBackend {
     const GstCmBackendOps *ops;
     CmDevice *device;
     GstAllocator *host_allocator;
-    GstCmLender lender;
+    GstCmTensorMemory tensor_memory;
     size_t bytes_lent; /* as the element's process() last counted them */
     int max_batches;   /* begun and not finished; 1 or 2 */
 
@@ -97,7 +92,7 @@ struct GstCmBackend {
     gboolean may_hand_over;
 
     /* Set by the element after opening. */
-    const GstCmPort *in, *out;
+    const GstCmPadFormat *in, *out;
     GstCmProcess *process;
     gsize result_size;
     GstElement *element;
@@ -105,6 +100,9 @@ struct GstCmBackend {
 };
 
 GstCmBackend *gst_cm_cpu_backend_open(CmError *error);
+
+/* Only in builds with CUDA. `object` is a GstCudaContext. */
+GstCmBackend *gst_cm_cuda_backend_open(GstObject *object, CmError *error);
 
 /* The table's accept(), for a job that first gets the memory for a result if it needs any. */
 bool gst_cm_backend_accept(GstCmBackend *backend, GstCmJob *job, CmError *error);

@@ -30,10 +30,10 @@ static gboolean cpu_reaches(GstCmBackend *backend, GstBuffer *input)
     return TRUE;
 }
 
-static GstBufferPool *cpu_new_input_pool(GstCmBackend *backend, const GstCmPort *port,
+static GstBufferPool *cpu_new_input_pool(GstCmBackend *backend, const GstCmPadFormat *pad_format,
                                          CmError *error)
 {
-    return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
+    return gst_cm_host_pool_new(backend->host_allocator, pad_format->caps, error);
 }
 
 static GstBufferPool *cpu_new_output_pool(GstCmBackend *backend, GstQuery *answer, CmError *error)
@@ -43,10 +43,11 @@ static GstBufferPool *cpu_new_output_pool(GstCmBackend *backend, GstQuery *answe
 
 static bool cpu_accept(GstCmBackend *backend, GstCmJob *job, CmError *error)
 {
-    return gst_cm_port_map(backend->in, &backend->in->info, job->input, GST_MAP_READ,
-                           &job->input_frame, &job->src, error) &&
-           (!job->output || gst_cm_port_map(backend->out, &backend->out->info, job->output,
-                                            GST_MAP_WRITE, &job->output_frame, &job->dst, error));
+    return gst_cm_pad_format_map(backend->in, &backend->in->info, job->input, GST_MAP_READ,
+                                 &job->input_frame, &job->src, error) &&
+           (!job->output ||
+            gst_cm_pad_format_map(backend->out, &backend->out->info, job->output, GST_MAP_WRITE,
+                                  &job->output_frame, &job->dst, error));
 }
 
 /* The cores take jobs in turn by themselves. */
@@ -116,7 +117,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
     *backend = (GstCmBackend){.ops = &ops,
                               .device = device,
                               .host_allocator = gst_cm_host_allocator_new(&heap, NULL),
-                              .lender = gst_cm_host_lender,
+                              .tensor_memory = gst_cm_host_tensor_memory,
                               .max_batches = 1};
     return backend;
 }

@@ -2,9 +2,12 @@
 /* The CUDA back end. All ordering between streams is in this file; docs/architecture.md gives the
  * rules. Uploads, kernels and downloads each have a stream, and only our own elements are given a
  * frame before the GPU has finished it. */
-#include "gpu/memory.h"
+#include "backend/backend.h"
 
 #include "gpu/gate.h"
+#include "gpu/memory.h"
+#include "gpu/pinned.h"
+#include "gpu/streams.h"
 #include "gpu/trace.h"
 
 #include <string.h>
@@ -92,11 +95,11 @@ static gboolean cuda_reaches(GstCmBackend *backend, GstBuffer *input)
     return !context || context == ((CudaBackend *)backend)->context;
 }
 
-static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort *port,
+static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPadFormat *pad_format,
                                           CmError *error)
 {
-    if (!port->cuda)
-        return gst_cm_host_pool_new(backend->host_allocator, port->caps, error);
+    if (!pad_format->cuda)
+        return gst_cm_host_pool_new(backend->host_allocator, pad_format->caps, error);
 
     /* A decoder moves onto the pool's stream. On one of its own, its small kernels do not queue
      * behind the long ones of any element. It is always the same, because nvcodec can renegotiate
@@ -105,7 +108,8 @@ static GstBufferPool *cuda_new_input_pool(GstCmBackend *backend, const GstCmPort
     if (!self->offered_stream)
         self->offered_stream = gst_cm_stream_new(self->context, error);
     const GstCmConsumer consumer = {.stream = self->offered_stream, .finishes_reads = TRUE};
-    return consumer.stream ? gst_cm_cuda_pool_new(self->context, port, &consumer, error) : NULL;
+    return consumer.stream ? gst_cm_cuda_pool_new(self->context, pad_format, &consumer, error)
+                           : NULL;
 }
 
 static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answer, CmError *error)
@@ -136,7 +140,7 @@ static GstBufferPool *cuda_new_output_pool(GstCmBackend *backend, GstQuery *answ
 
 static bool accept_cuda_input(CudaBackend *self, CudaJob *job, CmError *error)
 {
-    const GstCmPort *in = self->parent.in;
+    const GstCmPadFormat *in = self->parent.in;
     GstBuffer *buffer = job->parent.input;
     GstCudaMemory *memory = GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0));
 
@@ -147,8 +151,8 @@ static bool accept_cuda_input(CudaBackend *self, CudaJob *job, CmError *error)
         memcpy(info.offset, memory->info.offset, sizeof info.offset);
     }
     /* Mapping comes first, as it may queue an upload. */
-    if (!gst_cm_port_map(in, &info, buffer, GST_MAP_READ | GST_MAP_CUDA, &job->parent.input_frame,
-                         &job->parent.src, error))
+    if (!gst_cm_pad_format_map(in, &info, buffer, GST_MAP_READ | GST_MAP_CUDA,
+                               &job->parent.input_frame, &job->parent.src, error))
         return false;
 
     for (guint i = 1; i < gst_buffer_n_memory(buffer); i++)
@@ -178,10 +182,10 @@ static bool pin(CudaBackend *self, CudaJob *job, CmImage *image, CmError *error)
 
 static bool accept_host_input(CudaBackend *self, CudaJob *job, CmError *error)
 {
-    const GstCmPort *in = self->parent.in;
+    const GstCmPadFormat *in = self->parent.in;
     CmImage host;
-    if (!gst_cm_port_map(in, &in->info, job->parent.input, GST_MAP_READ, &job->parent.input_frame,
-                         &host, error) ||
+    if (!gst_cm_pad_format_map(in, &in->info, job->parent.input, GST_MAP_READ,
+                               &job->parent.input_frame, &host, error) ||
         !(gst_cm_buffer_is_pinned(job->parent.input) || pin(self, job, &host, error)) ||
         !ensure_device_image(self, &in->layout, &job->device_input, &job->parent.src, error) ||
         !ensure_stream(&self->upload, error))
@@ -197,11 +201,11 @@ static bool accept_host_input(CudaBackend *self, CudaJob *job, CmError *error)
 
 static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
 {
-    const GstCmPort *out = self->parent.out;
+    const GstCmPadFormat *out = self->parent.out;
     GstBuffer *buffer = job->parent.output;
     if (!out->cuda)
-        return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE, &job->parent.output_frame,
-                               &job->host_output, error) &&
+        return gst_cm_pad_format_map(out, &out->info, buffer, GST_MAP_WRITE,
+                                     &job->parent.output_frame, &job->host_output, error) &&
                ensure_device_image(self, &out->layout, &job->device_output, &job->parent.dst,
                                    error);
 
@@ -211,8 +215,8 @@ static bool accept_output(CudaBackend *self, CudaJob *job, CmError *error)
     GST_MINI_OBJECT_FLAG_SET(memory, MEMORY_FLAG_COUNTED);
     /* What a consumer wrote from the CPU in the buffer's last life is not worth uploading. */
     GST_MEMORY_FLAG_UNSET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD);
-    return gst_cm_port_map(out, &out->info, buffer, GST_MAP_WRITE | GST_MAP_CUDA,
-                           &job->parent.output_frame, &job->parent.dst, error);
+    return gst_cm_pad_format_map(out, &out->info, buffer, GST_MAP_WRITE | GST_MAP_CUDA,
+                                 &job->parent.output_frame, &job->parent.dst, error);
 }
 
 static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *error)
@@ -275,7 +279,7 @@ static bool run_kernels(CudaBackend *self, const GstCmBatch *batch, CmError *err
 
 static bool deliver(CudaBackend *self, const GstCmBatch *batch, CmError *error)
 {
-    const GstCmPort *out = self->parent.out;
+    const GstCmPadFormat *out = self->parent.out;
     CudaJob *last = last_job(batch);
     if (out->cuda || !last->parent.output)
         return gst_cm_record(&last->done, self->work, error);
@@ -435,8 +439,9 @@ static void cuda_close(GstCmBackend *backend)
     g_free(self);
 }
 
-GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
+GstCmBackend *gst_cm_cuda_backend_open(GstObject *object, CmError *error)
 {
+    GstCudaContext *context = GST_CUDA_CONTEXT(object);
     static const GstCmBackendOps ops = {
         .uses_cuda = TRUE,
         .job_size = sizeof(CudaJob),
@@ -459,7 +464,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstCudaContext *context, CmError *error)
     GstCmBackend *backend = &self->parent;
     backend->ops = &ops;
     backend->host_allocator = gst_cm_host_allocator_new(&gst_cm_pinned_source, GST_OBJECT(context));
-    backend->lender = gst_cm_cuda_lender(context);
+    backend->tensor_memory = gst_cm_cuda_tensor_memory(object);
     self->context = gst_object_ref(context);
     self->gate = gst_cm_gate_ref(context);
 

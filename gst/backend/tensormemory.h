@@ -20,13 +20,16 @@ typedef struct {
 
     /* Waits for the marked work, and frees the mark. */
     void (*end_mark)(GstObject *owner, void *mark);
-} GstCmLenderOps;
+} GstCmTensorMemoryOps;
 
 typedef struct {
-    const GstCmLenderOps *ops;
+    const GstCmTensorMemoryOps *ops;
     GstObject *owner;   /* that has to be kept alive with the memory, or NULL */
     void *cuda_context; /* NULL on the CPU */
     int device_id;
-} GstCmLender;
+} GstCmTensorMemory;
 
-extern const GstCmLender gst_cm_host_lender;
+extern const GstCmTensorMemory gst_cm_host_tensor_memory;
+
+/* Only in builds with CUDA. It takes no reference to `owner`, a GstCudaContext. */
+GstCmTensorMemory gst_cm_cuda_tensor_memory(GstObject *owner);

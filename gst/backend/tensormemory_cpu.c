@@ -29,6 +29,6 @@ static bool mark_nothing(GstObject *owner, void *stream, void **mark, CmError *e
     return true;
 }
 
-static const GstCmLenderOps ops = {allocate, release, needs_own_mark, mark_nothing};
+static const GstCmTensorMemoryOps ops = {allocate, release, needs_own_mark, mark_nothing};
 
-const GstCmLender gst_cm_host_lender = {.ops = &ops};
+const GstCmTensorMemory gst_cm_host_tensor_memory = {.ops = &ops};

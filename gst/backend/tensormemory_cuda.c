@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* GPU memory for the application. The owner is a GstCudaContext, and a mark is a CUevent. */
+#include "backend/tensormemory.h"
+
 #include "gpu/memory.h"
+#include "gpu/streams.h"
 
 static void *allocate(GstObject *owner, size_t bytes, CmError *error)
 {
@@ -50,11 +53,12 @@ static void end_mark(GstObject *owner, void *mark)
     gst_cm_cuda_pop();
 }
 
-GstCmLender gst_cm_cuda_lender(GstCudaContext *context)
+GstCmTensorMemory gst_cm_cuda_tensor_memory(GstObject *owner)
 {
-    static const GstCmLenderOps ops = {allocate, release, needs_own_mark, record, end_mark};
-    return (GstCmLender){.ops = &ops,
-                         .owner = GST_OBJECT(context),
-                         .cuda_context = gst_cuda_context_get_handle(context),
-                         .device_id = gst_cm_cuda_device_of(context)};
+    GstCudaContext *context = GST_CUDA_CONTEXT(owner);
+    static const GstCmTensorMemoryOps ops = {allocate, release, needs_own_mark, record, end_mark};
+    return (GstCmTensorMemory){.ops = &ops,
+                               .owner = GST_OBJECT(context),
+                               .cuda_context = gst_cuda_context_get_handle(context),
+                               .device_id = gst_cm_cuda_device_of(context)};
 }

@@ -85,10 +85,10 @@ static void release(GstCmBase *base)
 
 static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
 {
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
-                            offsetof(GstCudaMog2, properties), &cm_mog2_defaults);
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCudaMog2, properties),
-                            &cm_mog2_defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), gst_cm_mog2_settings,
+                                   offsetof(GstCudaMog2, properties), &cm_mog2_defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), settings,
+                                   offsetof(GstCudaMog2, properties), &cm_mog2_defaults);
 
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "CUDA background subtraction",

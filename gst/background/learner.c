@@ -2,6 +2,7 @@
 /* A file goes into the model only when a frame is launched: caps alone do not give the picture's
  * size, as a frame can be cropped. */
 #include "background/learner.h"
+#include "common/errors.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The common properties, the states, and the choice of back end. The data flow is in stream.c. */
+/* The common properties, the states, and the choice of back end. The data flow is in base_pads.c.
+ */
 #include "base/base.h"
 
+#include "common/errors.h"
 #include "common/log.h"
 #include "config.h"
 #include "gpu/context.h"
@@ -19,17 +21,6 @@ enum {
 };
 
 G_DEFINE_ABSTRACT_TYPE(GstCmBase, gst_cm_base, GST_TYPE_ELEMENT)
-
-GType gst_cm_enum_type(const char *name, const GEnumValue *values)
-{
-    /* Only class initialisers call this, and GLib runs those one at a time. */
-    GType type = g_type_from_name(name);
-    if (!type) {
-        type = g_enum_register_static(name, values);
-        gst_type_mark_as_plugin_api(type, 0);
-    }
-    return type;
-}
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
@@ -100,18 +91,6 @@ static void set_active_backend(GstCmBase *self, GstCmBackendChoice active)
     g_object_notify(G_OBJECT(self), "active-backend");
 }
 
-/* One warning serves a whole pipeline, however many of our elements it has. */
-gboolean gst_cm_first_to_fall_back(GstElement *element)
-{
-    GstObject *top = gst_object_ref(element);
-    for (GstObject *parent; (parent = gst_object_get_parent(top)); top = parent)
-        gst_object_unref(top);
-    const gboolean first =
-        g_object_replace_data(G_OBJECT(top), "cudamotion-warned", NULL, top, NULL, NULL);
-    gst_object_unref(top);
-    return first;
-}
-
 static void warn_of_fallback(GstCmBase *self, const CmError *reason)
 {
     if (gst_cm_first_to_fall_back(GST_ELEMENT(self)))
@@ -124,8 +103,13 @@ static void warn_of_fallback(GstCmBase *self, const CmError *reason)
 
 static GstCmBackend *open_cuda(GstCmBase *self, GstBuffer *input, CmError *error)
 {
-    return gst_cm_context_open_backend(GST_ELEMENT(self), input, get_device_id(self),
-                                       &self->context, error);
+    g_autoptr(GstObject) context =
+        gst_cm_context_find(GST_ELEMENT(self), input, get_device_id(self), &self->context, error);
+#if HAVE_CUDA
+    if (context)
+        return gst_cm_cuda_backend_open(context, error);
+#endif
+    return NULL;
 }
 
 static GstCmBackend *open_chosen(GstCmBase *self, CmError *error)
@@ -168,7 +152,7 @@ void gst_cm_base_drop_output(GstCmBase *self)
     if (self->pool)
         gst_buffer_pool_set_active(self->pool, FALSE);
     gst_clear_object(&self->pool);
-    gst_cm_port_clear(&self->out);
+    gst_cm_pad_format_clear(&self->out);
     self->configured = FALSE;
 }
 
@@ -229,7 +213,7 @@ static void stop(GstCmBase *self)
     gst_cm_flight_drop_events(&self->flight);
     gst_cm_base_end_stream(self);
     close_backend(self);
-    gst_cm_port_clear(&self->in);
+    gst_cm_pad_format_clear(&self->in);
     gst_clear_caps(&self->pending_caps);
     self->passthrough = self->transparent = self->allocation_answered = FALSE;
     set_active_backend(self, GST_CM_BACKEND_AUTO);
@@ -278,11 +262,18 @@ static GParamSpec *new_depth_spec(guint depth)
                              1, MAX_QUEUE_DEPTH, depth, GST_CM_PARAM_LIVE);
 }
 
-/* The subclass's own setter and getter serve it, which take an ID for the place of the field. */
+void gst_cm_base_class_add_settings(GstCmBaseClass *klass, const GstCmSetting *table, size_t offset,
+                                    const void *defaults)
+{
+    gst_cm_settings_install(G_OBJECT_CLASS(klass), table, offset, defaults,
+                            offsetof(GstCmBase, settings_changed));
+}
+
 void gst_cm_base_class_set_default_depth(GstCmBaseClass *klass, guint depth)
 {
-    g_object_class_install_property(G_OBJECT_CLASS(klass), offsetof(GstCmBase, queue_depth),
-                                    new_depth_spec(depth));
+    gst_cm_settings_install_field(G_OBJECT_CLASS(klass), new_depth_spec(depth),
+                                  offsetof(GstCmBase, queue_depth),
+                                  offsetof(GstCmBase, settings_changed));
 }
 
 static void install_properties(GObjectClass *klass)

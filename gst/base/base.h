@@ -5,6 +5,7 @@
 
 #include "base/flight.h"
 #include "base/negotiation.h"
+#include "common/settings.h"
 
 typedef enum {
     GST_CM_BACKEND_AUTO,
@@ -28,7 +29,7 @@ typedef struct {
     GstCmBackend *backend;
     GstCmRules rules;
     GstCaps *pending_caps; /* for the input, while a flush keeps them from taking effect */
-    GstCmPort in, out;
+    GstCmPadFormat in, out;
     CmRect source, target; /* the part of the input's picture that is used, and where it lands */
     GstSegment segment;
     GstBufferPool *pool; /* NULL while the inputs themselves go out */
@@ -89,25 +90,20 @@ GType gst_cm_base_get_type(void);
 #define GST_CM_BASE_CLASS(klass) ((GstCmBaseClass *)(klass))
 #define GST_CM_BASE_GET_CLASS(object) GST_CM_BASE_CLASS(G_OBJECT_GET_CLASS(object))
 
-/* For a property that may change while playing. Its setter takes the object lock and raises
- * `settings_changed`; the frames accepted from then on get the new value. */
-#define GST_CM_PARAM_LIVE (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
-
-/* Registers an enumeration type once. */
-GType gst_cm_enum_type(const char *name, const GEnumValue *values);
-
 /* Adds the template "sink" or "src", with every format. */
 void gst_cm_add_pad_template(GstElementClass *klass, GstPadDirection direction);
 
-/* For the initialiser of a subclass with another default queue-depth, after it has installed its
- * settings. Its instances have to start with that value. */
+/* Installs live properties for the struct that lies `offset` bytes into the instance. The frames
+ * accepted after a change get the new value. */
+void gst_cm_base_class_add_settings(GstCmBaseClass *klass, const GstCmSetting *table, size_t offset,
+                                    const void *defaults);
+
+/* For the initialiser of a subclass with another default queue-depth. Its instances have to start
+ * with that value. */
 void gst_cm_base_class_set_default_depth(GstCmBaseClass *klass, guint depth);
 
-/* Between base.c and stream.c. */
+/* Between base.c and base_pads.c. */
 void gst_cm_base_init_pads(GstCmBase *self);
 bool gst_cm_base_adopt(GstCmBase *self, GstBuffer *input, CmError *error);
 void gst_cm_base_drop_output(GstCmBase *self);
 void gst_cm_base_end_stream(GstCmBase *self);
-
-/* Whether `element` is the first in its pipeline to fall back on the CPU, and so has to warn. */
-gboolean gst_cm_first_to_fall_back(GstElement *element);

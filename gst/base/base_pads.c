@@ -86,8 +86,8 @@ static gboolean has_nothing_to_do(GstCmBase *self)
 static bool set_output(GstCmBase *self, gboolean afresh, gboolean cuda, GstCaps *peer,
                        CmError *error)
 {
-    GstCmPort out = {0};
-    if (keeps_caps(self) ? !gst_cm_port_init(&out, self->in.caps, error)
+    GstCmPadFormat out = {0};
+    if (keeps_caps(self) ? !gst_cm_pad_format_init(&out, self->in.caps, error)
                          : !gst_cm_choose_output(&self->rules, cuda, &self->in, &self->source, peer,
                                                  &out, error))
         return false;
@@ -96,7 +96,7 @@ static bool set_output(GstCmBase *self, gboolean afresh, gboolean cuda, GstCaps 
         gst_cm_base_drop_output(self);
         self->out = out;
     } else {
-        gst_cm_port_clear(&out);
+        gst_cm_pad_format_clear(&out);
     }
     self->target = gst_cm_target_rect(&self->rules, &self->source, &self->in, &self->out);
     set_route(self, &self->passthrough, has_nothing_to_do(self));
@@ -194,8 +194,8 @@ static GstFlowReturn apply_caps(GstCmBase *self)
     if (caps && !(self->configured && gst_caps_is_strictly_equal(caps, self->in.caps))) {
         CmError error;
         gst_cm_base_drop_output(self);
-        gst_cm_port_clear(&self->in);
-        flow = gst_cm_port_init(&self->in, caps, &error)
+        gst_cm_pad_format_clear(&self->in);
+        flow = gst_cm_pad_format_init(&self->in, caps, &error)
                    ? reconfigure(self)
                    : gst_cm_flight_refuse(&self->flight, &error);
     }
@@ -214,7 +214,7 @@ static GstFlowReturn settle(GstCmBase *self)
 static bool find_picture(GstCmBase *self, GstBuffer *input, CmRect *picture, CmError *error)
 {
     if (self->in.caps)
-        return gst_cm_port_find_picture(&self->in, input, picture, error);
+        return gst_cm_pad_format_find_picture(&self->in, input, picture, error);
     return cm_fail(error, CM_ERROR_FORMAT,
                    "A buffer arrived without caps. Set caps on the source, or put a decoder or "
                    "rawvideoparse before this element.");
@@ -226,7 +226,7 @@ static GstFlowReturn prepare_for(GstCmBase *self, GstBuffer *input)
     CmRect picture = {0};
     if (!find_picture(self, input, &picture, &error))
         return gst_cm_flight_refuse(&self->flight, &error);
-    GstCmPort *in = &self->in;
+    GstCmPadFormat *in = &self->in;
     in->left = picture.x;
     in->top = picture.y;
     const gboolean same_picture = picture.width == in->layout.width &&

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "base/flight.h"
 
+#include "common/errors.h"
 #include "common/log.h"
 
 /* Frames that come further apart than this, on average, are a light load. */
@@ -26,36 +27,6 @@ void gst_cm_flight_clear(GstCmFlight *flight)
     g_mutex_clear(&flight->lock);
     g_cond_clear(&flight->work);
     g_cond_clear(&flight->progress);
-}
-
-void gst_cm_post_error(GstElement *element, const CmError *error)
-{
-    switch (error->kind) {
-    case CM_ERROR_UNAVAILABLE:
-        GST_ELEMENT_ERROR(element, RESOURCE, NOT_FOUND, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_MEMORY:
-        GST_ELEMENT_ERROR(element, RESOURCE, NO_SPACE_LEFT, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_READ:
-        GST_ELEMENT_ERROR(element, RESOURCE, READ, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_WRITE:
-        GST_ELEMENT_ERROR(element, RESOURCE, WRITE, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_DRIVER:
-        GST_ELEMENT_ERROR(element, LIBRARY, FAILED, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_FORMAT:
-        GST_ELEMENT_ERROR(element, CORE, NEGOTIATION, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_SETTING:
-        GST_ELEMENT_ERROR(element, LIBRARY, SETTINGS, ("%s", error->text), (NULL));
-        break;
-    case CM_ERROR_FRAME:
-        GST_ELEMENT_ERROR(element, STREAM, FORMAT, ("%s", error->text), (NULL));
-        break;
-    }
 }
 
 /* Posts `error` unless one has been posted, and refuses frames until the next resume. */

@@ -92,5 +92,3 @@ void gst_cm_flight_resume(GstCmFlight *flight);
 
 /* Frees the spare jobs, whose memory fits the present formats. No frame is in flight. */
 void gst_cm_flight_free_jobs(GstCmFlight *flight);
-
-void gst_cm_post_error(GstElement *element, const CmError *error);

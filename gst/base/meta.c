@@ -90,8 +90,8 @@ static void map_detections(const Mapping *mapping, GstBuffer *input, GstBuffer *
 }
 #endif
 
-void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, const CmRect *source,
-                          GstBuffer *output, const GstCmPort *out, const CmRect *target)
+void gst_cm_copy_metadata(GstBuffer *input, const GstCmPadFormat *in, const CmRect *source,
+                          GstBuffer *output, const GstCmPadFormat *out, const CmRect *target)
 {
     gst_buffer_copy_into(output, input, GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
 

@@ -6,5 +6,5 @@
 /* Gives `output` the timestamps, flags and metadata of `input`, whose part `source` lands on its
  * part `target`. Coordinates in the metadata follow; metadata about the memory itself stays behind.
  */
-void gst_cm_copy_metadata(GstBuffer *input, const GstCmPort *in, const CmRect *source,
-                          GstBuffer *output, const GstCmPort *out, const CmRect *target);
+void gst_cm_copy_metadata(GstBuffer *input, const GstCmPadFormat *in, const CmRect *source,
+                          GstBuffer *output, const GstCmPadFormat *out, const CmRect *target);

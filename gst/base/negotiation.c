@@ -120,7 +120,7 @@ GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDir
 /* What the choice of an output depends on. */
 typedef struct {
     const GstCmRules *rules;
-    const GstCmPort *in;
+    const GstCmPadFormat *in;
     const CmRect *source;
 } Request;
 
@@ -135,7 +135,7 @@ static void prefer_string(GstStructure *structure, const char *field, const char
 }
 
 /* Spells out what the input's caps may leave to defaults, as those depend on the size. */
-static void prefer_input_colorimetry(const GstCmPort *in, GstStructure *structure)
+static void prefer_input_colorimetry(const GstCmPadFormat *in, GstStructure *structure)
 {
     const GstStructure *given = gst_caps_get_structure(in->caps, 0);
     g_autofree char *colorimetry = gst_video_colorimetry_to_string(&in->info.colorimetry);
@@ -173,7 +173,7 @@ static gboolean fixate_full_range(GstStructure *structure)
 
 static GstCaps *wanted_caps(const Request *request, const CmFormat *format, gboolean cuda)
 {
-    const GstCmPort *in = request->in;
+    const GstCmPadFormat *in = request->in;
     GstStructure *wanted = gst_structure_copy(gst_caps_get_structure(in->caps, 0));
     gst_structure_remove_fields(wanted, GST_CM_GRAY_FIELD, "colorimetry", "chroma-site", NULL);
     gst_structure_set(wanted, "format", G_TYPE_STRING, format->name, "width", G_TYPE_INT,
@@ -259,8 +259,8 @@ static bool fail_to_agree(const Request *request, GstCaps *peer, CmError *error)
                    ours, theirs);
 }
 
-bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPort *in,
-                          const CmRect *source, GstCaps *peer, GstCmPort *out, CmError *error)
+bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPadFormat *in,
+                          const CmRect *source, GstCaps *peer, GstCmPadFormat *out, CmError *error)
 {
     const Request request = {rules, in, source};
     g_autoptr(GstCaps) on_gpu = cuda_part(peer);
@@ -289,7 +289,8 @@ bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPor
     CmLayout size = {0};
     gst_structure_get(gst_caps_get_structure(best, 0), "width", G_TYPE_INT, &size.width, "height",
                       G_TYPE_INT, &size.height, NULL);
-    if (!gst_cm_check_size(rules, "output", &size, error) || !gst_cm_port_init(out, best, error))
+    if (!gst_cm_check_size(rules, "output", &size, error) ||
+        !gst_cm_pad_format_init(out, best, error))
         return false;
     out->layout.format = best_format;
     return true;

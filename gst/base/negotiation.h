@@ -11,7 +11,7 @@ GstCaps *gst_cm_all_caps(gboolean cuda);
 GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDirection direction,
                                GstCaps *other);
 
-/* Fills the empty port `out` with the best output for the part `source` of `in` that
+/* Fills the empty format `out` with the best output for the part `source` of `in` that
  * downstream's caps `peer` allow. */
-bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPort *in,
-                          const CmRect *source, GstCaps *peer, GstCmPort *out, CmError *error);
+bool gst_cm_choose_output(const GstCmRules *rules, gboolean cuda, const GstCmPadFormat *in,
+                          const CmRect *source, GstCaps *peer, GstCmPadFormat *out, CmError *error);

@@ -131,8 +131,8 @@ static void centre(double wanted, int room, int shift, int *start, int *length)
     *start = (room - *length) / 2 / step * step;
 }
 
-CmRect gst_cm_target_rect(const GstCmRules *rules, const CmRect *source, const GstCmPort *in,
-                          const GstCmPort *out)
+CmRect gst_cm_target_rect(const GstCmRules *rules, const CmRect *source, const GstCmPadFormat *in,
+                          const GstCmPadFormat *out)
 {
     CmRect target = {0, 0, out->layout.width, out->layout.height};
     const double shape = shape_of(source, &in->info, out->info.par_n, out->info.par_d);

@@ -29,8 +29,8 @@ bool gst_cm_source_rect(const GstCmRules *rules, const CmLayout *in, CmRect *sou
                         CmError *error);
 
 /* The part of the output that it fills. */
-CmRect gst_cm_target_rect(const GstCmRules *rules, const CmRect *source, const GstCmPort *in,
-                          const GstCmPort *out);
+CmRect gst_cm_target_rect(const GstCmRules *rules, const CmRect *source, const GstCmPadFormat *in,
+                          const GstCmPadFormat *out);
 
 /* Lets caps have any size and any shape of pixel. */
 void gst_cm_open_size(GstStructure *structure);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/padformat.h"
 
-bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
+bool gst_cm_pad_format_init(GstCmPadFormat *pad_format, GstCaps *caps, CmError *error)
 {
-    GstVideoInfo *info = &port->info;
+    GstVideoInfo *info = &pad_format->info;
     const CmFormat *format =
         gst_video_info_from_caps(info, caps) ? cm_format_find(GST_VIDEO_INFO_NAME(info)) : NULL;
     if (!format || info->width < 1 || info->height < 1) {
@@ -14,7 +14,7 @@ bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
                        text);
     }
 
-    CmLayout *layout = &port->layout;
+    CmLayout *layout = &pad_format->layout;
     *layout = (CmLayout){.format = format, .width = info->width, .height = info->height};
     if (format->model == CM_YUV) {
         layout->full_range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255;
@@ -28,21 +28,22 @@ bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error)
                                              &layout->kr, &layout->kb);
     }
 
-    port->cuda = gst_caps_features_contains(gst_caps_get_features(caps, 0), GST_CM_CUDA_FEATURE);
+    pad_format->cuda =
+        gst_caps_features_contains(gst_caps_get_features(caps, 0), GST_CM_CUDA_FEATURE);
     gboolean gray = FALSE;
     gst_structure_get_boolean(gst_caps_get_structure(caps, 0), GST_CM_GRAY_FIELD, &gray);
     /* Other elements hand the field on when they convert, so it only counts where we set it. */
-    if (gray && port->cuda && layout->full_range &&
+    if (gray && pad_format->cuda && layout->full_range &&
         GST_VIDEO_INFO_FORMAT(info) == GST_VIDEO_FORMAT_NV12)
         layout->format = &cm_format_gray_nv12;
-    port->caps = gst_caps_ref(caps);
+    pad_format->caps = gst_caps_ref(caps);
     return true;
 }
 
-void gst_cm_port_clear(GstCmPort *port)
+void gst_cm_pad_format_clear(GstCmPadFormat *pad_format)
 {
-    gst_clear_caps(&port->caps);
-    *port = (GstCmPort){0};
+    gst_clear_caps(&pad_format->caps);
+    *pad_format = (GstCmPadFormat){0};
 }
 
 static bool fail_frame(CmError *error, const char *cause)
@@ -52,17 +53,17 @@ static bool fail_frame(CmError *error, const char *cause)
                    cause);
 }
 
-bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *picture,
-                              CmError *error)
+bool gst_cm_pad_format_find_picture(const GstCmPadFormat *pad_format, GstBuffer *buffer,
+                                    CmRect *picture, CmError *error)
 {
-    *picture = (CmRect){0, 0, port->info.width, port->info.height};
+    *picture = (CmRect){0, 0, pad_format->info.width, pad_format->info.height};
     const GstVideoCropMeta *crop = gst_buffer_get_video_crop_meta(buffer);
     if (!crop)
         return true;
 
     const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-    const guint64 width = meta ? MIN(meta->width, G_MAXINT / 16) : (guint)port->info.width;
-    const guint64 height = meta ? MIN(meta->height, G_MAXINT / 16) : (guint)port->info.height;
+    const guint64 width = meta ? MIN(meta->width, G_MAXINT / 16) : (guint)pad_format->info.width;
+    const guint64 height = meta ? MIN(meta->height, G_MAXINT / 16) : (guint)pad_format->info.height;
     if (crop->width == 0 || crop->height == 0 || (guint64)crop->x + crop->width > width ||
         (guint64)crop->y + crop->height > height)
         return fail_frame(error,
@@ -73,11 +74,11 @@ bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *
 
 /* The bytes from a plane's start to the picture's last sample, or 0 if its pitch cannot be right.
  */
-static guint64 plane_span(const GstCmPort *port, int plane, int pitch)
+static guint64 plane_span(const GstCmPadFormat *pad_format, int plane, int pitch)
 {
-    CmLayout extent = port->layout;
-    extent.width += port->left;
-    extent.height += port->top;
+    CmLayout extent = pad_format->layout;
+    extent.width += pad_format->left;
+    extent.height += pad_format->top;
     const CmPlaneSize size = cm_plane_size(&extent, plane);
     const guint64 span = (guint64)pitch * (size.height - 1) + size.row_bytes;
     return pitch >= size.row_bytes && pitch % cm_sample_bytes(extent.format) == 0 &&
@@ -86,25 +87,25 @@ static guint64 plane_span(const GstCmPort *port, int plane, int pitch)
                : 0;
 }
 
-static bool check_planes(const GstCmPort *port, const gsize *offset, const gint *stride, gsize size,
-                         CmError *error)
+static bool check_planes(const GstCmPadFormat *pad_format, const gsize *offset, const gint *stride,
+                         gsize size, CmError *error)
 {
-    for (int plane = 0; plane < port->layout.format->n_planes; plane++) {
-        const guint64 span = plane_span(port, plane, stride[plane]);
+    for (int plane = 0; plane < pad_format->layout.format->n_planes; plane++) {
+        const guint64 span = plane_span(pad_format, plane, stride[plane]);
         if (span == 0 || offset[plane] > size || span > size - offset[plane]) {
             g_autofree char *cause = g_strdup_printf(
                 "A buffer of %zu bytes cannot hold plane %d of a %dx%d %s frame at offset %zu with "
                 "stride %d.",
-                size, plane, port->info.width, port->info.height, port->layout.format->name,
-                offset[plane], stride[plane]);
+                size, plane, pad_format->info.width, pad_format->info.height,
+                pad_format->layout.format->name, offset[plane], stride[plane]);
             return fail_frame(error, cause);
         }
     }
     return true;
 }
 
-static bool check_buffer(const GstCmPort *port, const GstVideoInfo *info, GstBuffer *buffer,
-                         CmError *error)
+static bool check_buffer(const GstCmPadFormat *pad_format, const GstVideoInfo *info,
+                         GstBuffer *buffer, CmError *error)
 {
     const gsize size = gst_buffer_get_size(buffer);
     const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
@@ -120,22 +121,23 @@ static bool check_buffer(const GstCmPort *port, const GstVideoInfo *info, GstBuf
         meta->height < (guint)info->height || meta->n_planes != GST_VIDEO_INFO_N_PLANES(info))
         return fail_frame(error, "A buffer's GstVideoMeta has another format or a smaller size "
                                  "than the caps.");
-    return check_planes(port, meta->offset, meta->stride, size, error);
+    return check_planes(pad_format, meta->offset, meta->stride, size, error);
 }
 
 /* With a GstVideoMeta each plane is mapped alone, so it has to lie within one memory. */
-static bool plane_is_mapped(const GstCmPort *port, const GstVideoFrame *frame, int plane)
+static bool plane_is_mapped(const GstCmPadFormat *pad_format, const GstVideoFrame *frame, int plane)
 {
     const GstMapInfo *map = &frame->map[frame->meta ? plane : 0];
-    const guint64 span = plane_span(port, plane, frame->info.stride[plane]);
+    const guint64 span = plane_span(pad_format, plane, frame->info.stride[plane]);
     const guintptr start = (guintptr)frame->data[plane] - (guintptr)map->data;
     return span > 0 && start <= map->size && span <= map->size - start;
 }
 
-bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer *buffer,
-                     GstMapFlags flags, GstVideoFrame *frame, CmImage *image, CmError *error)
+bool gst_cm_pad_format_map(const GstCmPadFormat *pad_format, const GstVideoInfo *info,
+                           GstBuffer *buffer, GstMapFlags flags, GstVideoFrame *frame,
+                           CmImage *image, CmError *error)
 {
-    if (!check_buffer(port, info, buffer, error))
+    if (!check_buffer(pad_format, info, buffer, error))
         return false;
     if (!gst_video_frame_map(frame, info, buffer, flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF)) {
         frame->buffer = NULL;
@@ -143,19 +145,19 @@ bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer 
     }
 
     *image = (CmImage){0};
-    for (int plane = 0; plane < port->layout.format->n_planes; plane++) {
-        if (!plane_is_mapped(port, frame, plane)) {
+    for (int plane = 0; plane < pad_format->layout.format->n_planes; plane++) {
+        if (!plane_is_mapped(pad_format, frame, plane)) {
             gst_cm_frame_unmap(frame);
             return fail_frame(error, "A buffer's GstVideoMeta puts a plane beyond its memory.");
         }
-        if ((guintptr)frame->data[plane] % cm_sample_bytes(port->layout.format) != 0) {
+        if ((guintptr)frame->data[plane] % cm_sample_bytes(pad_format->layout.format) != 0) {
             gst_cm_frame_unmap(frame);
             return fail_frame(error, "A plane of 16-bit samples starts at an odd address.");
         }
         image->data[plane] = frame->data[plane];
         image->pitch[plane] = frame->info.stride[plane];
     }
-    cm_image_offset(port->layout.format, image, port->left, port->top);
+    cm_image_offset(pad_format->layout.format, image, pad_format->left, pad_format->top);
     return true;
 }
 

@@ -22,20 +22,21 @@ typedef struct {
     CmLayout layout;
     int left, top;
     gboolean cropped; /* some buffer under these caps had such a part */
-} GstCmPort;
+} GstCmPadFormat;
 
-/* Fills an empty port from fixed caps. */
-bool gst_cm_port_init(GstCmPort *port, GstCaps *caps, CmError *error);
-void gst_cm_port_clear(GstCmPort *port);
+/* Fills an empty format from fixed caps. */
+bool gst_cm_pad_format_init(GstCmPadFormat *pad_format, GstCaps *caps, CmError *error);
+void gst_cm_pad_format_clear(GstCmPadFormat *pad_format);
 
 /* The part of `buffer` that is its picture. */
-bool gst_cm_port_find_picture(const GstCmPort *port, GstBuffer *buffer, CmRect *picture,
-                              CmError *error);
+bool gst_cm_pad_format_find_picture(const GstCmPadFormat *pad_format, GstBuffer *buffer,
+                                    CmRect *picture, CmError *error);
 
 /* Maps a buffer that the caller keeps alive, having checked that the whole picture lies inside its
  * memory. `info` gives the planes of a buffer without a GstVideoMeta. */
-bool gst_cm_port_map(const GstCmPort *port, const GstVideoInfo *info, GstBuffer *buffer,
-                     GstMapFlags flags, GstVideoFrame *frame, CmImage *image, CmError *error);
+bool gst_cm_pad_format_map(const GstCmPadFormat *pad_format, const GstVideoInfo *info,
+                           GstBuffer *buffer, GstMapFlags flags, GstVideoFrame *frame,
+                           CmImage *image, CmError *error);
 
 /* When a frame stops showing, or GST_CLOCK_TIME_NONE. */
 GstClockTime gst_cm_frame_end(GstBuffer *frame);

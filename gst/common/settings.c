@@ -1,7 +1,31 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/settings.h"
 
-/* A property's ID is the place of its field in the instance, so no table is needed later. */
+/* Where a property's field and its flag lie in the instance. Its GParamSpec carries this. */
+typedef struct {
+    size_t field, changed;
+} Place;
+
+static GQuark place_quark(void)
+{
+    return g_quark_from_static_string("cudamotion-setting-place");
+}
+
+static const Place *place_of(GParamSpec *spec)
+{
+    return g_param_spec_get_qdata(spec, place_quark());
+}
+
+GType gst_cm_enum_type(const char *name, const GEnumValue *values)
+{
+    /* Only class initialisers call this, and GLib runs those one at a time. */
+    GType type = g_type_from_name(name);
+    if (!type) {
+        type = g_enum_register_static(name, values);
+        gst_type_mark_as_plugin_api(type, 0);
+    }
+    return type;
+}
 
 static CmRect rect_from(const GValue *array)
 {
@@ -54,46 +78,48 @@ static const char *keep_text(GObject *object, GParamSpec *spec, const GValue *va
 
 static void set_property(GObject *object, guint id, const GValue *value, GParamSpec *spec)
 {
+    void *field = G_STRUCT_MEMBER_P(object, place_of(spec)->field);
     GST_OBJECT_LOCK(object);
     if (G_VALUE_HOLDS_DOUBLE(value))
-        G_STRUCT_MEMBER(double, object, id) = g_value_get_double(value);
+        *(double *)field = g_value_get_double(value);
     else if (G_VALUE_HOLDS_BOOLEAN(value))
-        G_STRUCT_MEMBER(int, object, id) = g_value_get_boolean(value);
+        *(int *)field = g_value_get_boolean(value);
     else if (G_VALUE_HOLDS_ENUM(value))
-        G_STRUCT_MEMBER(int, object, id) = g_value_get_enum(value);
+        *(int *)field = g_value_get_enum(value);
     else if (G_VALUE_HOLDS_UINT(value))
-        G_STRUCT_MEMBER(guint32, object, id) = g_value_get_uint(value);
+        *(guint32 *)field = g_value_get_uint(value);
     else if (holds_numbers(spec))
-        G_STRUCT_MEMBER(CmNumbers, object, id) = numbers_from(value);
+        *(CmNumbers *)field = numbers_from(value);
     else if (GST_VALUE_HOLDS_ARRAY(value))
-        G_STRUCT_MEMBER(CmRect, object, id) = rect_from(value);
+        *(CmRect *)field = rect_from(value);
     else if (G_VALUE_HOLDS_STRING(value))
-        G_STRUCT_MEMBER(const char *, object, id) = keep_text(object, spec, value);
+        *(const char **)field = keep_text(object, spec, value);
     else
-        G_STRUCT_MEMBER(int, object, id) = g_value_get_int(value);
-    GST_CM_BASE(object)->settings_changed = TRUE;
+        *(int *)field = g_value_get_int(value);
+    G_STRUCT_MEMBER(gboolean, object, place_of(spec)->changed) = TRUE;
     GST_OBJECT_UNLOCK(object);
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)
 {
+    void *field = G_STRUCT_MEMBER_P(object, place_of(spec)->field);
     GST_OBJECT_LOCK(object);
     if (G_VALUE_HOLDS_DOUBLE(value))
-        g_value_set_double(value, G_STRUCT_MEMBER(double, object, id));
+        g_value_set_double(value, *(double *)field);
     else if (G_VALUE_HOLDS_BOOLEAN(value))
-        g_value_set_boolean(value, G_STRUCT_MEMBER(int, object, id));
+        g_value_set_boolean(value, *(int *)field);
     else if (G_VALUE_HOLDS_ENUM(value))
-        g_value_set_enum(value, G_STRUCT_MEMBER(int, object, id));
+        g_value_set_enum(value, *(int *)field);
     else if (G_VALUE_HOLDS_UINT(value))
-        g_value_set_uint(value, G_STRUCT_MEMBER(guint32, object, id));
+        g_value_set_uint(value, *(guint32 *)field);
     else if (holds_numbers(spec))
-        numbers_to_value(G_STRUCT_MEMBER_P(object, id), value);
+        numbers_to_value(field, value);
     else if (GST_VALUE_HOLDS_ARRAY(value))
-        gst_cm_rect_to_value(G_STRUCT_MEMBER_P(object, id), value);
+        gst_cm_rect_to_value(field, value);
     else if (G_VALUE_HOLDS_STRING(value))
-        g_value_set_string(value, G_STRUCT_MEMBER(const char *, object, id));
+        g_value_set_string(value, *(const char **)field);
     else
-        g_value_set_int(value, G_STRUCT_MEMBER(int, object, id));
+        g_value_set_int(value, *(int *)field);
     GST_OBJECT_UNLOCK(object);
 }
 
@@ -133,11 +159,22 @@ static GParamSpec *new_spec(const GstCmSetting *row, const void *defaults)
     }
 }
 
-void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
-                             const void *defaults)
+void gst_cm_settings_install_field(GObjectClass *klass, GParamSpec *spec, size_t offset,
+                                   size_t changed)
 {
+    const Place place = {offset, changed};
+    g_param_spec_set_qdata_full(spec, place_quark(), g_memdup2(&place, sizeof place), g_free);
     klass->set_property = set_property;
     klass->get_property = get_property;
+    guint installed = 0;
+    g_free(g_object_class_list_properties(klass, &installed));
+    g_object_class_install_property(klass, installed + 1, spec);
+}
+
+void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
+                             const void *defaults, size_t changed)
+{
     for (const GstCmSetting *row = table; row->name; row++)
-        g_object_class_install_property(klass, offset + row->offset, new_spec(row, defaults));
+        gst_cm_settings_install_field(klass, new_spec(row, defaults), offset + row->offset,
+                                      changed);
 }

@@ -2,7 +2,9 @@
 /* Properties that are fields of a settings struct, described by a table. */
 #pragma once
 
-#include "base/base.h"
+#include "core/image.h"
+
+#include <gst/gst.h>
 
 typedef enum {
     GST_CM_BOOLEAN, /* these three are ints in the struct */
@@ -27,11 +29,21 @@ typedef struct {
     const GEnumValue *enum_values;
 } GstCmSetting;
 
+/* For a property that may change while playing. */
+#define GST_CM_PARAM_LIVE (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
+
+/* Registers an enumeration type once. */
+GType gst_cm_enum_type(const char *name, const GEnumValue *values);
+
 /* Installs a live property for each row, up to one without a name, and the class's setter and
- * getter. The struct lies `offset` bytes into the instance, under the object lock. A class may
- * install several tables, for one struct or for several. */
+ * getter. The struct lies `offset` bytes into the instance, and the gboolean that the setter raises
+ * lies at `changed`; both are under the object lock. A class may install several tables. */
 void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, size_t offset,
-                             const void *defaults);
+                             const void *defaults, size_t changed);
+
+/* The same for one field. It takes `spec`. */
+void gst_cm_settings_install_field(GObjectClass *klass, GParamSpec *spec, size_t offset,
+                                   size_t changed);
 
 /* Fills an empty GstValueArray with x, y, width and height. */
 void gst_cm_rect_to_value(const CmRect *rect, GValue *array);

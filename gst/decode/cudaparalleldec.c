@@ -4,9 +4,10 @@
  * Recorded video goes from the sink pad to the schedule, and reaches the base class only when its
  * frames are played. Live video, reverse playback and trick modes reach the base class at once, and
  * one decoder works on the streaming thread. */
-#include "base/base.h"
 #include "common/elements.h"
+#include "common/errors.h"
 #include "common/log.h"
+#include "common/padformat.h"
 #include "config.h"
 #include "decode/choice.h"
 #include "decode/intake.h"
@@ -49,7 +50,7 @@ struct _GstCmParallelDec {
     GstElementFactory *named; /* from decoder_name, while started */
     const char *active_name;
     GstCmSchedule *schedule;
-    GstCmStore *store;
+    GstCmWaitingFrames *waiting_frames;
 
     /* While started. */
     GstObject *gpu; /* the context that the decoders are in, or NULL */
@@ -336,7 +337,7 @@ static GstCaps *getcaps(GstVideoDecoder *decoder, GstCaps *filter)
 /* The base class insists on a pool, but never takes a buffer from it. */
 static gboolean decide_allocation(GstVideoDecoder *decoder, GstQuery *query)
 {
-    gst_cm_store_set_consumer(GST_CM_PARALLEL_DEC(decoder)->store, query);
+    gst_cm_waiting_frames_set_consumer(GST_CM_PARALLEL_DEC(decoder)->waiting_frames, query);
     while (gst_query_get_n_allocation_pools(query) > 0)
         gst_query_remove_nth_allocation_pool(query, 0);
     g_autoptr(GstBufferPool) unused = gst_buffer_pool_new();
@@ -367,7 +368,8 @@ static gboolean start(GstVideoDecoder *decoder)
         return FALSE;
     }
     if (!named || device >= 0)
-        self->gpu = gst_cm_context_find(GST_ELEMENT(self), device, &self->context, &self->no_gpu);
+        self->gpu =
+            gst_cm_context_find(GST_ELEMENT(self), NULL, device, &self->context, &self->no_gpu);
 #if HAVE_CUDA
     if (self->gpu) {
         const guint64 free_bytes = gst_cm_free_gpu_memory(self->gpu);
@@ -375,14 +377,14 @@ static gboolean start(GstVideoDecoder *decoder)
     }
 #endif
 
-    GstCmStore *store = gst_cm_store_new(self->gpu, max_memory);
-    GstCmSchedule *schedule = gst_cm_schedule_new(&self->owner, store, max_memory, play);
+    GstCmWaitingFrames *waiting_frames = gst_cm_waiting_frames_new(self->gpu, max_memory);
+    GstCmSchedule *schedule = gst_cm_schedule_new(&self->owner, waiting_frames, max_memory, play);
     gst_cm_intake_init(&self->intake, GST_ELEMENT(self), schedule);
     self->direct = new_direct_decoder(self);
     self->live = self->unusual_segment = FALSE;
     GST_OBJECT_LOCK(self);
     self->named = named;
-    self->store = store;
+    self->waiting_frames = waiting_frames;
     self->schedule = schedule;
     GST_OBJECT_UNLOCK(self);
     return TRUE;
@@ -402,7 +404,7 @@ static gboolean stop(GstVideoDecoder *decoder)
     g_clear_pointer(&self->direct, gst_cm_decoder_free);
     gst_cm_intake_clear(&self->intake);
     gst_cm_output_clear(&self->output);
-    g_clear_pointer(&self->store, gst_cm_store_close);
+    g_clear_pointer(&self->waiting_frames, gst_cm_waiting_frames_close);
     gst_clear_object(&self->gpu);
     return TRUE;
 }
@@ -434,7 +436,8 @@ static GstStructure *describe(GstCmParallelDec *self)
 {
     const GstCmScheduleStats stats =
         self->schedule ? gst_cm_schedule_get_stats(self->schedule) : (GstCmScheduleStats){0};
-    const guint64 allocated = self->schedule ? gst_cm_store_get_peak(self->store) : 0;
+    const guint64 allocated =
+        self->schedule ? gst_cm_waiting_frames_get_peak(self->waiting_frames) : 0;
     return gst_structure_new("stats", "decoder", G_TYPE_STRING, self->active_name, "decoders",
                              G_TYPE_UINT, MAX(stats.decoders, self->active_name != NULL), "pieces",
                              G_TYPE_UINT64, stats.pieces, "peak-waiting-bytes", G_TYPE_UINT64,

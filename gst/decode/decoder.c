@@ -83,7 +83,7 @@ static gboolean on_output_event(GstPad *pad, GstObject *parent, GstEvent *event)
         gst_event_parse_caps(event, &caps);
         gst_caps_replace(&self->output_caps, caps);
         /* Downstream needs them before the allocation query. A refusal shows at the next frame. */
-        if (!self->setup.store)
+        if (!self->setup.waiting_frames)
             self->setup.collect(self->setup.data, &(GstCmFrame){.caps = gst_caps_ref(caps)});
     }
     gst_event_unref(event);
@@ -114,7 +114,7 @@ static gboolean offer_pool(GstCmDecoder *self, GstQuery *query)
     GstCaps *caps = NULL;
     gst_query_parse_allocation(query, &caps, NULL);
     g_autoptr(GstBufferPool) pool =
-        caps ? gst_cm_store_new_pool(self->setup.store, caps, &self->lane) : NULL;
+        caps ? gst_cm_waiting_frames_new_pool(self->setup.waiting_frames, caps, &self->lane) : NULL;
     if (!pool)
         return FALSE;
     g_autoptr(GstStructure) config = gst_buffer_pool_get_config(pool);
@@ -140,9 +140,10 @@ static gboolean on_query(GstPad *pad, GstObject *parent, GstQuery *query)
         gst_query_set_accept_caps_result(query, TRUE);
         return TRUE;
     case GST_QUERY_ALLOCATION:
-        return self->setup.store ? offer_pool(self, query) : gst_pad_peer_query(outer, query);
+        return self->setup.waiting_frames ? offer_pool(self, query)
+                                          : gst_pad_peer_query(outer, query);
     default:
-        return !self->setup.store && gst_pad_peer_query(outer, query);
+        return !self->setup.waiting_frames && gst_pad_peer_query(outer, query);
     }
 }
 
@@ -163,12 +164,12 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
     if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
         gst_message_parse_error(message, &error, &details);
         keep_problem(self, error->message);
-        if (!self->setup.store)
+        if (!self->setup.waiting_frames)
             ours = gst_message_new_error(GST_OBJECT(owner), error, details);
     } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING) {
         gst_message_parse_warning(message, &error, &details);
         ours = gst_message_new_warning(GST_OBJECT(owner), error, details);
-    } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_LATENCY && !self->setup.store) {
+    } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_LATENCY && !self->setup.waiting_frames) {
         GstClockTime least = 0, most = 0;
         gst_video_decoder_get_latency(GST_VIDEO_DECODER(self->element), &least, &most);
         gst_video_decoder_set_latency(owner, least, most);
@@ -201,7 +202,7 @@ static gboolean open_element(GstCmDecoder *self, GstElementFactory *factory)
     if (!GST_IS_VIDEO_DECODER(element))
         return FALSE;
     /* The pieces are the threads. With its own, libav loses frames whose references are missing. */
-    if (self->setup.store &&
+    if (self->setup.waiting_frames &&
         g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
         gst_util_set_object_arg(G_OBJECT(element), "max-threads", "1");
     gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(element),

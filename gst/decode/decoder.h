@@ -39,11 +39,12 @@ typedef struct {
 typedef struct {
     GstCmOwner *owner;
 
-    /* Without a store, the decoder stands in for the element: it gets downstream's pool, and its
-     * latency and errors are the element's. */
-    GstCmStore *store;
+    /* Without a set of waiting frames, the decoder stands in for the element: it gets downstream's
+     * pool, and its latency and errors are the element's. */
+    GstCmWaitingFrames *waiting_frames;
 
-    /* Takes what `frame` holds. Without a store, a frame without a buffer announces new caps. */
+    /* Takes what `frame` holds. Without a set of waiting frames, a frame without a buffer announces
+     * new caps. */
     GstFlowReturn (*collect)(gpointer data, GstCmFrame *frame);
     gpointer data;
 } GstCmDecoderSetup;

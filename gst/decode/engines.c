@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/log.h"
 #include "decode/choice.h"
-#include "gpu/memory.h"
+#include "gpu/current.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -29,13 +29,13 @@ typedef struct {
     guint8 *(*allocate)(GstCmStreams *streams, gsize bytes, CmError *error);
     void (*release)(GstCmStreams *streams, guint8 *data, GstCmPlace *places, guint count);
     GstMemory *(*wrap)(GstCmStreams *streams, const GstVideoInfo *info, guint8 *data);
-} GstCmStorage;
+} GstCmFrameMemory;
 
-/* Makes a class of pools take its buffers from a store. */
-void gst_cm_store_pool_class_init(GstBufferPoolClass *klass);
+/* Makes a class of pools take its buffers from a set of waiting frames. */
+void gst_cm_waiting_frames_pool_class_init(GstBufferPoolClass *klass);
 
-/* storage_cuda.c; only in builds with CUDA. */
-extern const GstCmStorage gst_cm_cuda_storage;
+/* framememory_cuda.c; only in builds with CUDA. */
+extern const GstCmFrameMemory gst_cm_cuda_frame_memory;
 
 bool gst_cm_streams_open(GstCmStreams *streams, CmError *error);
 void gst_cm_streams_set_consumer(GstCmStreams *streams, GstQuery *answer);

@@ -4,6 +4,7 @@
  * frame first waits, on the GPU, for whoever may still read or write it. */
 #include "decode/framememory.h"
 #include "gpu/memory.h"
+#include "gpu/streams.h"
 
 /* That of cuMemAllocPitch, which stock elements rely on for their textures. */
 #define PITCH_ALIGNMENT 512
@@ -16,7 +17,7 @@ G_DEFINE_TYPE(GstCmCudaStorePool, gst_cm_cuda_store_pool, GST_TYPE_CUDA_BUFFER_P
 
 static void gst_cm_cuda_store_pool_class_init(GstCmCudaStorePoolClass *klass)
 {
-    gst_cm_store_pool_class_init(GST_BUFFER_POOL_CLASS(klass));
+    gst_cm_waiting_frames_pool_class_init(GST_BUFFER_POOL_CLASS(klass));
 }
 
 static void gst_cm_cuda_store_pool_init(GstCmCudaStorePool *self)
@@ -98,7 +99,8 @@ static GstMemory *wrap(GstCmStreams *streams, const GstVideoInfo *info, guint8 *
                                             (CUdeviceptr)data, NULL, leave_to_the_slab);
 }
 
-const GstCmStorage gst_cm_cuda_storage = {2 << 20, lay_out, new_pool, allocate, release, wrap};
+const GstCmFrameMemory gst_cm_cuda_frame_memory = {2 << 20,  lay_out, new_pool,
+                                                   allocate, release, wrap};
 
 void gst_cm_streams_set_consumer(GstCmStreams *streams, GstQuery *answer)
 {

@@ -27,7 +27,7 @@ typedef struct {
 
 struct GstCmSchedule {
     GstCmOwner *owner;
-    GstCmStore *store;
+    GstCmWaitingFrames *waiting_frames;
     GstCmPlay *play;
     guint64 max_memory;
 

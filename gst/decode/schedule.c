@@ -3,7 +3,7 @@
  * the head may always have a few frames waiting; and playing them needs no further input. */
 #include "decode/pieces.h"
 
-#include "base/flight.h"
+#include "common/errors.h"
 #include "common/log.h"
 
 #define HEAD_FRAMES 4
@@ -215,9 +215,10 @@ static void play_step(GstCmSchedule *self, GstCmPiece *piece, GstCmStep *step)
                 "The stream is damaged: decoding has failed more often than max-errors allows. "
                 "With max-errors=-1 such frames are passed over.");
         gst_cm_schedule_fail(self, &error);
-    } else if (wanted && (!is_frame || gst_cm_store_await(self->store, step->frame.buffer))) {
+    } else if (wanted && (!is_frame ||
+                          gst_cm_waiting_frames_await(self->waiting_frames, step->frame.buffer))) {
         flow = self->play(element, step);
-    } else if (!gst_cm_store_check(self->store, &error)) {
+    } else if (!gst_cm_waiting_frames_check(self->waiting_frames, &error)) {
         gst_cm_schedule_fail(self, &error);
     }
     gst_cm_frame_clear(&step->frame);
@@ -260,12 +261,12 @@ static gpointer run_player(gpointer data)
     return NULL;
 }
 
-GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64 max_memory,
-                                   GstCmPlay *play)
+GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmWaitingFrames *waiting_frames,
+                                   guint64 max_memory, GstCmPlay *play)
 {
     GstCmSchedule *self = g_new(GstCmSchedule, 1);
     *self = (GstCmSchedule){.owner = owner,
-                            .store = store,
+                            .waiting_frames = waiting_frames,
                             .play = play,
                             .max_memory = max_memory,
                             .workers = g_ptr_array_new_with_free_func(g_free),

@@ -37,8 +37,8 @@ typedef struct {
 
 typedef struct GstCmSchedule GstCmSchedule;
 
-GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmStore *store, guint64 max_memory,
-                                   GstCmPlay *play);
+GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmWaitingFrames *waiting_frames,
+                                   guint64 max_memory, GstCmPlay *play);
 void gst_cm_schedule_free(GstCmSchedule *schedule);
 
 /* Workers start when a piece has none, up to this many. The number never falls. A further one

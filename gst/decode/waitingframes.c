@@ -14,8 +14,8 @@
 #define MAX_SLAB_BYTES (64 << 20)
 
 typedef struct {
-    GstCmStore *store;
-    const GstCmStorage *storage;
+    GstCmWaitingFrames *waiting_frames;
+    const GstCmFrameMemory *memory_kind;
     GstVideoInfo info;
     guint8 *data;
     gsize bytes;
@@ -25,7 +25,7 @@ typedef struct {
 } Slab;
 
 /* Counted references: the element's, each pool's, and one for each frame that is out. */
-struct GstCmStore {
+struct GstCmWaitingFrames {
     /* The driver can take as long as making a decoder does. Whoever calls it holds `growing`, which
      * comes first, and not `lock`, so frames still come and go meanwhile. */
     GMutex growing, lock;
@@ -36,10 +36,10 @@ struct GstCmStore {
     CmError error;
 };
 
-/* What a pool takes from the store. */
+/* What a pool takes from the set of waiting frames. */
 typedef struct {
-    GstCmStore *store;
-    const GstCmStorage *storage;
+    GstCmWaitingFrames *waiting_frames;
+    const GstCmFrameMemory *memory_kind;
     GstVideoInfo info;
     GstMiniObject *lane;
 } Order;
@@ -54,7 +54,7 @@ G_DEFINE_TYPE(GstCmHostStorePool, gst_cm_host_store_pool, GST_TYPE_BUFFER_POOL)
 
 static void gst_cm_host_store_pool_class_init(GstCmHostStorePoolClass *klass)
 {
-    gst_cm_store_pool_class_init(klass);
+    gst_cm_waiting_frames_pool_class_init(klass);
 }
 
 static void gst_cm_host_store_pool_init(GstCmHostStorePool *self)
@@ -91,47 +91,48 @@ static GstMemory *wrap_host(GstCmStreams *streams, const GstVideoInfo *info, gui
     return gst_memory_new_wrapped(0, data, info->size, 0, info->size, NULL, NULL);
 }
 
-static const GstCmStorage host_storage = {FRAME_ALIGNMENT, keep_default_layout, new_host_pool,
-                                          allocate_host,   release_host,        wrap_host};
+static const GstCmFrameMemory host_memory_kind = {
+    FRAME_ALIGNMENT, keep_default_layout, new_host_pool, allocate_host, release_host, wrap_host};
 
-GstCmStore *gst_cm_store_new(GstObject *context, guint64 budget)
+GstCmWaitingFrames *gst_cm_waiting_frames_new(GstObject *context, guint64 budget)
 {
-    GstCmStore *store = g_atomic_rc_box_new0(GstCmStore);
-    g_mutex_init(&store->growing);
-    g_mutex_init(&store->lock);
-    store->streams.context = context ? gst_object_ref(context) : NULL;
-    store->budget = budget;
+    GstCmWaitingFrames *waiting_frames = g_atomic_rc_box_new0(GstCmWaitingFrames);
+    g_mutex_init(&waiting_frames->growing);
+    g_mutex_init(&waiting_frames->lock);
+    waiting_frames->streams.context = context ? gst_object_ref(context) : NULL;
+    waiting_frames->budget = budget;
 #if HAVE_CUDA
-    store->failed = context && !gst_cm_streams_open(&store->streams, &store->error);
+    waiting_frames->failed =
+        context && !gst_cm_streams_open(&waiting_frames->streams, &waiting_frames->error);
 #endif
-    return store;
+    return waiting_frames;
 }
 
-static void clear_store(gpointer data)
+static void clear_waiting_frames(gpointer data)
 {
-    GstCmStore *store = data;
-    gst_clear_mini_object(&store->streams.readers);
-    gst_clear_mini_object(&store->streams.own_stream);
-    gst_clear_object(&store->streams.context);
-    g_mutex_clear(&store->lock);
-    g_mutex_clear(&store->growing);
+    GstCmWaitingFrames *waiting_frames = data;
+    gst_clear_mini_object(&waiting_frames->streams.readers);
+    gst_clear_mini_object(&waiting_frames->streams.own_stream);
+    gst_clear_object(&waiting_frames->streams.context);
+    g_mutex_clear(&waiting_frames->lock);
+    g_mutex_clear(&waiting_frames->growing);
 }
 
-static bool fail(GstCmStore *store, const CmError *error)
+static bool fail(GstCmWaitingFrames *waiting_frames, const CmError *error)
 {
-    g_mutex_lock(&store->lock);
-    if (!store->failed)
-        store->error = *error;
-    store->failed = true;
-    g_mutex_unlock(&store->lock);
+    g_mutex_lock(&waiting_frames->lock);
+    if (!waiting_frames->failed)
+        waiting_frames->error = *error;
+    waiting_frames->failed = true;
+    g_mutex_unlock(&waiting_frames->lock);
     return false;
 }
 
 static bool serves(const Slab *slab, const Order *order)
 {
     const GstVideoInfo *a = &slab->info, *b = &order->info;
-    return slab->storage == order->storage && a->finfo == b->finfo && a->width == b->width &&
-           a->height == b->height && a->size == b->size;
+    return slab->memory_kind == order->memory_kind && a->finfo == b->finfo &&
+           a->width == b->width && a->height == b->height && a->size == b->size;
 }
 
 static void free_slab(Slab *slab)
@@ -140,17 +141,19 @@ static void free_slab(Slab *slab)
         GST_MINI_OBJECT(slab->places[i].memory)->dispose = NULL;
         gst_memory_unref(slab->places[i].memory);
     }
-    slab->storage->release(&slab->store->streams, slab->data, slab->places, slab->count);
-    slab->store->bytes -= slab->bytes;
-    g_queue_remove(&slab->store->slabs, slab);
+    slab->memory_kind->release(&slab->waiting_frames->streams, slab->data, slab->places,
+                               slab->count);
+    slab->waiting_frames->bytes -= slab->bytes;
+    g_queue_remove(&slab->waiting_frames->slabs, slab);
     g_queue_clear(&slab->idle);
     g_free(slab);
 }
 
 /* Until no more than `bytes` are left, or every slab has a frame out. */
-static void shrink(GstCmStore *store, guint64 bytes)
+static void shrink(GstCmWaitingFrames *waiting_frames, guint64 bytes)
 {
-    for (GList *link = store->slabs.head, *next; link && store->bytes > bytes; link = next) {
+    for (GList *link = waiting_frames->slabs.head, *next; link && waiting_frames->bytes > bytes;
+         link = next) {
         Slab *slab = link->data;
         next = link->next;
         if (slab->idle.length == slab->count)
@@ -158,13 +161,13 @@ static void shrink(GstCmStore *store, guint64 bytes)
     }
 }
 
-void gst_cm_store_close(GstCmStore *store)
+void gst_cm_waiting_frames_close(GstCmWaitingFrames *waiting_frames)
 {
-    g_mutex_lock(&store->lock);
-    store->closed = true;
-    shrink(store, 0);
-    g_mutex_unlock(&store->lock);
-    g_atomic_rc_box_release_full(store, clear_store);
+    g_mutex_lock(&waiting_frames->lock);
+    waiting_frames->closed = true;
+    shrink(waiting_frames, 0);
+    g_mutex_unlock(&waiting_frames->lock);
+    g_atomic_rc_box_release_full(waiting_frames, clear_waiting_frames);
 }
 
 static Slab *slab_of(GstMemory *memory)
@@ -185,29 +188,30 @@ static gboolean take_back(GstMiniObject *object)
 {
     GstMemory *memory = gst_memory_ref(GST_MEMORY_CAST(object));
     Slab *slab = slab_of(memory);
-    GstCmStore *store = slab->store;
+    GstCmWaitingFrames *waiting_frames = slab->waiting_frames;
     memory->offset = 0;
     memory->size = memory->maxsize;
-    g_mutex_lock(&store->lock);
+    g_mutex_lock(&waiting_frames->lock);
     g_queue_push_head(&slab->idle, place_of(slab, memory));
-    if (store->closed)
-        shrink(store, 0);
-    g_mutex_unlock(&store->lock);
-    g_atomic_rc_box_release_full(store, clear_store);
+    if (waiting_frames->closed)
+        shrink(waiting_frames, 0);
+    g_mutex_unlock(&waiting_frames->lock);
+    g_atomic_rc_box_release_full(waiting_frames, clear_waiting_frames);
     return FALSE;
 }
 
-/* Slabs start small and grow with the store, so a short clip takes little. */
-static Slab *add_slab(GstCmStore *store, const Order *order, CmError *error)
+/* Slabs start small and grow with the set of waiting frames, so a short clip takes little. */
+static Slab *add_slab(GstCmWaitingFrames *waiting_frames, const Order *order, CmError *error)
 {
     const gsize frame = cm_align(order->info.size, FRAME_ALIGNMENT);
-    const gsize most = MIN(MAX_SLAB_BYTES, store->budget / 16) / frame;
-    const gsize wanted = CLAMP(store->bytes / frame, MIN_SLAB_FRAMES, MAX_SLAB_FRAMES);
-    const gsize bytes = cm_align(MAX(MIN(wanted, most), 1) * frame, order->storage->granularity);
-    shrink(store, store->budget > bytes ? store->budget - bytes : 0);
-    g_mutex_unlock(&store->lock);
-    guint8 *data = order->storage->allocate(&store->streams, bytes, error);
-    g_mutex_lock(&store->lock);
+    const gsize most = MIN(MAX_SLAB_BYTES, waiting_frames->budget / 16) / frame;
+    const gsize wanted = CLAMP(waiting_frames->bytes / frame, MIN_SLAB_FRAMES, MAX_SLAB_FRAMES);
+    const gsize bytes =
+        cm_align(MAX(MIN(wanted, most), 1) * frame, order->memory_kind->granularity);
+    shrink(waiting_frames, waiting_frames->budget > bytes ? waiting_frames->budget - bytes : 0);
+    g_mutex_unlock(&waiting_frames->lock);
+    guint8 *data = order->memory_kind->allocate(&waiting_frames->streams, bytes, error);
+    g_mutex_lock(&waiting_frames->lock);
     if (!data) {
         g_strlcat(error->text, " A lower max-memory needs less.", sizeof error->text);
         return NULL;
@@ -215,23 +219,24 @@ static Slab *add_slab(GstCmStore *store, const Order *order, CmError *error)
 
     const guint count = MIN(bytes / frame, MAX_SLAB_FRAMES);
     Slab *slab = g_malloc0(sizeof *slab + count * sizeof *slab->places);
-    *slab = (Slab){store, order->storage, order->info, data, bytes, count};
+    *slab = (Slab){waiting_frames, order->memory_kind, order->info, data, bytes, count};
     for (guint i = 0; i < count; i++) {
-        GstMemory *memory = order->storage->wrap(&store->streams, &order->info, data + i * frame);
+        GstMemory *memory =
+            order->memory_kind->wrap(&waiting_frames->streams, &order->info, data + i * frame);
         gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), slab_quark(), slab, NULL);
         GST_MINI_OBJECT(memory)->dispose = take_back;
         slab->places[i].memory = memory;
         g_queue_push_tail(&slab->idle, &slab->places[i]);
     }
-    g_queue_push_tail(&store->slabs, slab);
-    store->bytes += bytes;
-    store->peak = MAX(store->peak, store->bytes);
+    g_queue_push_tail(&waiting_frames->slabs, slab);
+    waiting_frames->bytes += bytes;
+    waiting_frames->peak = MAX(waiting_frames->peak, waiting_frames->bytes);
     return slab;
 }
 
-static GstCmPlace *take_idle_place(GstCmStore *store, const Order *order)
+static GstCmPlace *take_idle_place(GstCmWaitingFrames *waiting_frames, const Order *order)
 {
-    for (const GList *link = store->slabs.head; link; link = link->next) {
+    for (const GList *link = waiting_frames->slabs.head; link; link = link->next) {
         Slab *slab = link->data;
         if (slab->idle.length > 0 && serves(slab, order))
             return g_queue_pop_head(&slab->idle);
@@ -239,32 +244,33 @@ static GstCmPlace *take_idle_place(GstCmStore *store, const Order *order)
     return NULL;
 }
 
-static GstCmPlace *take_place(GstCmStore *store, const Order *order, CmError *error)
+static GstCmPlace *take_place(GstCmWaitingFrames *waiting_frames, const Order *order,
+                              CmError *error)
 {
-    GstCmPlace *place = take_idle_place(store, order);
+    GstCmPlace *place = take_idle_place(waiting_frames, order);
     if (place)
         return place;
-    g_mutex_unlock(&store->lock);
-    g_mutex_lock(&store->growing);
-    g_mutex_lock(&store->lock);
-    place = take_idle_place(store, order);
-    Slab *slab = place ? NULL : add_slab(store, order, error);
-    g_mutex_unlock(&store->growing);
+    g_mutex_unlock(&waiting_frames->lock);
+    g_mutex_lock(&waiting_frames->growing);
+    g_mutex_lock(&waiting_frames->lock);
+    place = take_idle_place(waiting_frames, order);
+    Slab *slab = place ? NULL : add_slab(waiting_frames, order, error);
+    g_mutex_unlock(&waiting_frames->growing);
     return slab ? g_queue_pop_head(&slab->idle) : place;
 }
 
 static GstMemory *take_memory(const Order *order, CmError *error)
 {
-    GstCmStore *store = order->store;
+    GstCmWaitingFrames *waiting_frames = order->waiting_frames;
     GstMiniObject *readers = NULL;
-    g_mutex_lock(&store->lock);
-    GstCmPlace *place = take_place(store, order, error);
-    gst_mini_object_replace(&readers, store->streams.readers);
-    g_mutex_unlock(&store->lock);
+    g_mutex_lock(&waiting_frames->lock);
+    GstCmPlace *place = take_place(waiting_frames, order, error);
+    gst_mini_object_replace(&readers, waiting_frames->streams.readers);
+    g_mutex_unlock(&waiting_frames->lock);
 
     GstMemory *memory = place ? place->memory : NULL;
     if (memory)
-        g_atomic_rc_box_acquire(store);
+        g_atomic_rc_box_acquire(waiting_frames);
 #if HAVE_CUDA
     if (memory && order->lane && !gst_cm_place_begin(place, order->lane, readers, error))
         g_clear_pointer(&memory, gst_memory_unref);
@@ -280,7 +286,7 @@ static GstFlowReturn acquire_buffer(GstBufferPool *pool, GstBuffer **buffer,
     CmError error;
     GstMemory *memory = take_memory(order, &error);
     if (!memory) {
-        fail(order->store, &error);
+        fail(order->waiting_frames, &error);
         return GST_FLOW_ERROR;
     }
     GstVideoInfo *info = &order->info;
@@ -314,7 +320,7 @@ static const char **get_options(GstBufferPool *pool)
     return options;
 }
 
-void gst_cm_store_pool_class_init(GstBufferPoolClass *klass)
+void gst_cm_waiting_frames_pool_class_init(GstBufferPoolClass *klass)
 {
     klass->get_options = get_options;
     klass->set_config = set_config;
@@ -328,40 +334,44 @@ static void free_order(gpointer data)
 {
     Order *order = data;
     gst_clear_mini_object(&order->lane);
-    g_atomic_rc_box_release_full(order->store, clear_store);
+    g_atomic_rc_box_release_full(order->waiting_frames, clear_waiting_frames);
     g_free(order);
 }
 
-static const GstCmStorage *storage_for(const GstCmStore *store, const GstCaps *caps)
+static const GstCmFrameMemory *memory_kind_for(const GstCmWaitingFrames *waiting_frames,
+                                               const GstCaps *caps)
 {
     const GstCapsFeatures *features = gst_caps_get_features(caps, 0);
 #if HAVE_CUDA
-    if (store->streams.context && gst_caps_features_contains(features, GST_CM_CUDA_FEATURE))
-        return &gst_cm_cuda_storage;
+    if (waiting_frames->streams.context &&
+        gst_caps_features_contains(features, GST_CM_CUDA_FEATURE))
+        return &gst_cm_cuda_frame_memory;
 #endif
     return gst_caps_features_is_equal(features, GST_CAPS_FEATURES_MEMORY_SYSTEM_MEMORY)
-               ? &host_storage
+               ? &host_memory_kind
                : NULL;
 }
 
-GstBufferPool *gst_cm_store_new_pool(GstCmStore *store, GstCaps *caps, GstMiniObject **lane)
+GstBufferPool *gst_cm_waiting_frames_new_pool(GstCmWaitingFrames *waiting_frames, GstCaps *caps,
+                                              GstMiniObject **lane)
 {
-    Order order = {.storage = storage_for(store, caps)};
-    if (!order.storage || !gst_video_info_from_caps(&order.info, caps) || order.info.size == 0)
+    Order order = {.memory_kind = memory_kind_for(waiting_frames, caps)};
+    if (!order.memory_kind || !gst_video_info_from_caps(&order.info, caps) || order.info.size == 0)
         return NULL;
-    order.storage->lay_out(&order.info);
+    order.memory_kind->lay_out(&order.info);
 
     CmError error;
     g_autoptr(GstBufferPool) model = gst_buffer_pool_new();
     g_autoptr(GstStructure) config = gst_buffer_pool_get_config(model);
     gst_buffer_pool_config_set_params(config, caps, order.info.size, 0, 0);
-    GstBufferPool *pool = order.storage->new_pool(&store->streams, lane, config, &error);
+    GstBufferPool *pool =
+        order.memory_kind->new_pool(&waiting_frames->streams, lane, config, &error);
     if (!pool) {
-        fail(store, &error);
+        fail(waiting_frames, &error);
         return NULL;
     }
-    order.store = g_atomic_rc_box_acquire(store);
-    if (order.storage != &host_storage)
+    order.waiting_frames = g_atomic_rc_box_acquire(waiting_frames);
+    if (order.memory_kind != &host_memory_kind)
         order.lane = gst_mini_object_ref(*lane);
     g_object_set_qdata_full(G_OBJECT(pool), order_quark(), g_memdup2(&order, sizeof order),
                             free_order);
@@ -369,32 +379,32 @@ GstBufferPool *gst_cm_store_new_pool(GstCmStore *store, GstCaps *caps, GstMiniOb
     return pool;
 }
 
-void gst_cm_store_set_consumer(GstCmStore *store, GstQuery *answer)
+void gst_cm_waiting_frames_set_consumer(GstCmWaitingFrames *waiting_frames, GstQuery *answer)
 {
 #if HAVE_CUDA
-    g_mutex_lock(&store->lock);
-    if (store->streams.context)
-        gst_cm_streams_set_consumer(&store->streams, answer);
-    g_mutex_unlock(&store->lock);
+    g_mutex_lock(&waiting_frames->lock);
+    if (waiting_frames->streams.context)
+        gst_cm_streams_set_consumer(&waiting_frames->streams, answer);
+    g_mutex_unlock(&waiting_frames->lock);
 #endif
 }
 
 #if HAVE_CUDA
-static bool order_on_device(GstCmStore *store, GstBuffer *frame,
+static bool order_on_device(GstCmWaitingFrames *waiting_frames, GstBuffer *frame,
                             bool (*step)(GstCmPlace *place, CmError *error))
 {
     GstMemory *memory = gst_buffer_n_memory(frame) ? gst_buffer_peek_memory(frame, 0) : NULL;
     Slab *slab = memory ? slab_of(memory) : NULL;
     GstCmPlace *place = slab ? place_of(slab, memory) : NULL;
     CmError error;
-    return !place || !place->writer || step(place, &error) || fail(store, &error);
+    return !place || !place->writer || step(place, &error) || fail(waiting_frames, &error);
 }
 #endif
 
-gsize gst_cm_store_mark_written(GstCmStore *store, GstBuffer *frame)
+gsize gst_cm_waiting_frames_mark_written(GstCmWaitingFrames *waiting_frames, GstBuffer *frame)
 {
 #if HAVE_CUDA
-    order_on_device(store, frame, gst_cm_place_mark);
+    order_on_device(waiting_frames, frame, gst_cm_place_mark);
 #endif
     gsize bytes = 0;
     for (guint i = 0; i < gst_buffer_n_memory(frame); i++) {
@@ -405,32 +415,32 @@ gsize gst_cm_store_mark_written(GstCmStore *store, GstBuffer *frame)
     return bytes;
 }
 
-bool gst_cm_store_await(GstCmStore *store, GstBuffer *frame)
+bool gst_cm_waiting_frames_await(GstCmWaitingFrames *waiting_frames, GstBuffer *frame)
 {
     CmError error;
-    if (!gst_cm_store_check(store, &error))
+    if (!gst_cm_waiting_frames_check(waiting_frames, &error))
         return false;
 #if HAVE_CUDA
-    return order_on_device(store, frame, gst_cm_place_await);
+    return order_on_device(waiting_frames, frame, gst_cm_place_await);
 #else
     return true;
 #endif
 }
 
-bool gst_cm_store_check(GstCmStore *store, CmError *error)
+bool gst_cm_waiting_frames_check(GstCmWaitingFrames *waiting_frames, CmError *error)
 {
-    g_mutex_lock(&store->lock);
-    const bool failed = store->failed;
+    g_mutex_lock(&waiting_frames->lock);
+    const bool failed = waiting_frames->failed;
     if (failed)
-        *error = store->error;
-    g_mutex_unlock(&store->lock);
+        *error = waiting_frames->error;
+    g_mutex_unlock(&waiting_frames->lock);
     return !failed;
 }
 
-guint64 gst_cm_store_get_peak(GstCmStore *store)
+guint64 gst_cm_waiting_frames_get_peak(GstCmWaitingFrames *waiting_frames)
 {
-    g_mutex_lock(&store->lock);
-    const guint64 peak = store->peak;
-    g_mutex_unlock(&store->lock);
+    g_mutex_lock(&waiting_frames->lock);
+    const guint64 peak = waiting_frames->peak;
+    g_mutex_unlock(&waiting_frames->lock);
     return peak;
 }

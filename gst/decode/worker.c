@@ -18,7 +18,8 @@ static GstFlowReturn collect(gpointer data, GstCmFrame *frame)
 {
     GstCmWorker *worker = data;
     GstCmSchedule *schedule = worker->schedule;
-    const gsize bytes = MAX(gst_cm_store_mark_written(schedule->store, frame->buffer), 1);
+    const gsize bytes =
+        MAX(gst_cm_waiting_frames_mark_written(schedule->waiting_frames, frame->buffer), 1);
 
     g_mutex_lock(&schedule->lock);
     GstCmPiece *piece = worker->piece;
@@ -51,10 +52,10 @@ static GstFlowReturn collect(gpointer data, GstCmFrame *frame)
     return kept ? GST_FLOW_OK : GST_FLOW_FLUSHING;
 }
 
-static void check_store(GstCmSchedule *schedule)
+static void check_waiting_frames(GstCmSchedule *schedule)
 {
     CmError error;
-    if (!gst_cm_store_check(schedule->store, &error))
+    if (!gst_cm_waiting_frames_check(schedule->waiting_frames, &error))
         gst_cm_schedule_fail(schedule, &error);
 }
 
@@ -63,7 +64,7 @@ static void drain(GstCmWorker *worker, GstCmDecoder *decoder)
     GstCmSchedule *schedule = worker->schedule;
     g_mutex_unlock(&schedule->lock);
     gst_cm_decoder_drain(decoder);
-    check_store(schedule);
+    check_waiting_frames(schedule);
     g_mutex_lock(&schedule->lock);
     gst_cm_schedule_log(schedule, worker->piece,
                         gst_cm_step_new(GST_CM_STEP_DRAINED, worker->segment));
@@ -110,7 +111,7 @@ static void decode(GstCmWorker *worker, GstCmDecoder *decoder, GstCmStep *step, 
         if (outcome->fed++ == 0)
             outcome->start = GST_BUFFER_PTS(unit.buffer);
         flow = gst_cm_decoder_feed(decoder, &unit, GST_SEGMENT_FLAG_NONE);
-        check_store(schedule);
+        check_waiting_frames(schedule);
         if (flow == GST_FLOW_NOT_NEGOTIATED && at_start)
             refuse_stream(schedule, decoder, &unit);
         else if (flow < GST_FLOW_EOS)
@@ -216,8 +217,8 @@ gpointer gst_cm_worker_run(gpointer data)
 {
     GstCmWorker *worker = data;
     GstCmSchedule *schedule = worker->schedule;
-    GstCmDecoder *decoder =
-        gst_cm_decoder_new(&(GstCmDecoderSetup){schedule->owner, schedule->store, collect, worker});
+    GstCmDecoder *decoder = gst_cm_decoder_new(
+        &(GstCmDecoderSetup){schedule->owner, schedule->waiting_frames, collect, worker});
     g_mutex_lock(&schedule->lock);
     if (worker->primer.buffer)
         prime(worker, decoder);

@@ -161,10 +161,10 @@ static void release(GstCmBase *base)
 static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
 {
     const Settings defaults = default_settings();
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings,
-                            offsetof(GstCudaMotionDetect, properties), &defaults);
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), gst_cm_mog2_settings,
-                            offsetof(GstCudaMotionDetect, properties.mog2), &defaults.mog2);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), settings,
+                                   offsetof(GstCudaMotionDetect, properties), &defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), gst_cm_mog2_settings,
+                                   offsetof(GstCudaMotionDetect, properties.mog2), &defaults.mog2);
     gst_cm_base_class_set_default_depth(&klass->parent, DEFAULT_QUEUE_DEPTH);
     gst_cm_report_init();
 

@@ -108,24 +108,12 @@ void gst_cm_context_drop(GstElement *element, GstObject **context)
     set_context(element, context, NULL);
 }
 
-GstObject *gst_cm_context_find(GstElement *element, int device_id, GstObject **context,
-                               CmError *error)
-{
-    return load_driver(device_id, error) && find_context(element, device_id, context, error)
-               ? GST_OBJECT(get_context(element, context))
-               : NULL;
-}
-
-GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          GstObject **context, CmError *error)
+GstObject *gst_cm_context_find(GstElement *element, GstBuffer *input, int device_id,
+                               GstObject **context, CmError *error)
 {
     if (!load_driver(device_id, error) ||
         !(input ? adopt_context(element, input, device_id, context, error)
                 : find_context(element, device_id, context, error)))
         return NULL;
-
-    GstCudaContext *ours = get_context(element, context);
-    GstCmBackend *backend = gst_cm_cuda_backend_open(ours, error);
-    gst_object_unref(ours);
-    return backend;
+    return GST_OBJECT(get_context(element, context));
 }

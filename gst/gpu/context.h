@@ -3,7 +3,9 @@
  * CUDA has these functions too; there they never find one. */
 #pragma once
 
-#include "backend/backend.h"
+#include "core/error.h"
+
+#include <gst/gst.h>
 
 /* `context` points at the element's GstCudaContext, which its object lock guards. `device_id` is -1
  * for any device. */
@@ -15,11 +17,7 @@ gboolean gst_cm_context_answer(GstElement *element, GstQuery *query, GstObject *
 
 void gst_cm_context_drop(GstElement *element, GstObject **context);
 
-/* Finds the pipeline's context, or makes one. Returns a reference to it. */
-GstObject *gst_cm_context_find(GstElement *element, int device_id, GstObject **context,
-                               CmError *error);
-
-/* Opens the CUDA back end in the context of `input` if that is not NULL. Otherwise it finds the
- * pipeline's context, or makes one. */
-GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          GstObject **context, CmError *error);
+/* Takes the context of `input` if that is not NULL. Otherwise it finds the pipeline's context, or
+ * makes one. Returns a reference to it. */
+GstObject *gst_cm_context_find(GstElement *element, GstBuffer *input, int device_id,
+                               GstObject **context, CmError *error);

@@ -15,18 +15,11 @@ void gst_cm_context_drop(GstElement *element, GstObject **context)
 {
 }
 
-GstObject *gst_cm_context_find(GstElement *element, int device_id, GstObject **context,
-                               CmError *error)
+GstObject *gst_cm_context_find(GstElement *element, GstBuffer *input, int device_id,
+                               GstObject **context, CmError *error)
 {
     cm_fail(error, CM_ERROR_UNAVAILABLE,
             "The plugin was built without CUDA. The GPU path needs an NVIDIA driver, and a build "
             "with nvcc against GStreamer 1.24 or newer and its gstreamer-cuda-1.0 library.");
-    return NULL;
-}
-
-GstCmBackend *gst_cm_context_open_backend(GstElement *element, GstBuffer *input, int device_id,
-                                          GstObject **context, CmError *error)
-{
-    gst_cm_context_find(element, device_id, context, error);
     return NULL;
 }

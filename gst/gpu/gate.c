@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gpu/gate.h"
 
-#include "gpu/memory.h"
+#include "gpu/streams.h"
 
 #define MAX_LAUNCHES 2
 

@@ -6,10 +6,8 @@
  * they join the next launch, which makes them cheaper. All calls need the context to be current. */
 #pragma once
 
-#include "backend/backend.h"
-#include "core/driver.h"
-
-#include <gst/cuda/gstcuda.h>
+#include "gpu/current.h"
+#include "gpu/wait.h"
 
 typedef struct GstCmGate GstCmGate;
 

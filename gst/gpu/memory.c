@@ -1,26 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Kinds of memory that the CUDA back end handles, their pools, and copies between them. */
 #include "gpu/memory.h"
 
 #define FINISHES_READS_FIELD "cudamotion-finishes-reads"
-
-int gst_cm_cuda_device_of(GstCudaContext *context)
-{
-    guint device = 0;
-    g_object_get(context, "cuda-device-id", &device, NULL);
-    return (int)device;
-}
-
-bool gst_cm_cuda_push(GstCudaContext *context, CmError *error)
-{
-    return CM_CU(error, CtxPushCurrent, gst_cuda_context_get_handle(context));
-}
-
-void gst_cm_cuda_pop(void)
-{
-    CUcontext popped = NULL;
-    CM_CU_CLEANUP(CtxPopCurrent, &popped);
-}
 
 void *gst_cm_cuda_allocate(GstCudaContext *context, size_t bytes, CmError *error)
 {
@@ -33,36 +14,6 @@ void *gst_cm_cuda_allocate(GstCudaContext *context, size_t bytes, CmError *error
     return allocated ? (void *)memory : NULL;
 }
 
-bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
-{
-    return (*event ||
-            CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
-           CM_CU(error, EventRecord, *event, stream);
-}
-
-static void *pinned_allocate(GstObject *owner, size_t bytes, CmError *error)
-{
-    if (!gst_cm_cuda_push(GST_CUDA_CONTEXT(owner), error))
-        return NULL;
-    void *memory = NULL;
-    const bool allocated =
-        cm_driver_check(cm_driver.MemHostAlloc(&memory, bytes, CU_MEMHOSTALLOC_PORTABLE),
-                        "cuMemHostAlloc", bytes, error);
-    gst_cm_cuda_pop();
-    return allocated ? memory : NULL;
-}
-
-static void pinned_release(GstObject *owner, void *memory)
-{
-    CmError error;
-    const bool pushed = gst_cm_cuda_push(GST_CUDA_CONTEXT(owner), &error);
-    CM_CU_CLEANUP(MemFreeHost, memory);
-    if (pushed)
-        gst_cm_cuda_pop();
-}
-
-const GstCmHostSource gst_cm_pinned_source = {pinned_allocate, pinned_release};
-
 GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer)
 {
     GstCudaContext *context = NULL;
@@ -74,52 +25,6 @@ GstCudaContext *gst_cm_cuda_context_of(GstBuffer *buffer)
         context = GST_CUDA_MEMORY_CAST(memory)->context;
     }
     return context;
-}
-
-/* GStreamer only makes streams that are ordered against the default stream, where an application
- * may run a whole model. It cannot wrap a stream either. Its private data is the handle, which is
- * replaced here after a check that it is what the getter gives. If that check ever fails,
- * GStreamer's stream is still right, only slower. */
-static GstCudaStream *new_stream(GstCudaContext *context, int priority, CmError *error)
-{
-    GstCudaStream *stream = gst_cuda_stream_new(context);
-    if (!stream) {
-        cm_fail(error, CM_ERROR_DRIVER,
-                "cuStreamCreate failed. Restart the pipeline, and check the GPU with nvidia-smi.");
-        return NULL;
-    }
-    CUstream *handle = (CUstream *)stream->priv, replacement = NULL;
-    if (*handle != gst_cuda_stream_get_handle(stream))
-        return stream;
-
-    if (gst_cm_cuda_push(context, error)) {
-        if (CM_CU(error, StreamCreateWithPriority, &replacement, CU_STREAM_NON_BLOCKING,
-                  priority)) {
-            CM_CU_CLEANUP(StreamDestroy, *handle);
-            *handle = replacement;
-        }
-        gst_cm_cuda_pop();
-    }
-    if (!replacement)
-        gst_clear_cuda_stream(&stream);
-    return stream;
-}
-
-GstCudaStream *gst_cm_stream_new(GstCudaContext *context, CmError *error)
-{
-    return new_stream(context, 0, error);
-}
-
-/* Lower is more urgent, and 0 is the default. */
-GstCudaStream *gst_cm_urgent_stream_new(GstCudaContext *context, CmError *error)
-{
-    return new_stream(context, -1, error);
-}
-
-gboolean gst_cm_buffer_is_pinned(GstBuffer *buffer)
-{
-    return gst_buffer_n_memory(buffer) == 1 &&
-           gst_cm_host_memory_is_from(gst_buffer_peek_memory(buffer, 0), &gst_cm_pinned_source);
 }
 
 GstCmConsumer gst_cm_consumer_from(GstQuery *answer, GstCudaContext *context)
@@ -137,12 +42,12 @@ GstCmConsumer gst_cm_consumer_from(GstQuery *answer, GstCudaContext *context)
     return consumer;
 }
 
-GstBufferPool *gst_cm_cuda_pool_new(GstCudaContext *context, const GstCmPort *port,
+GstBufferPool *gst_cm_cuda_pool_new(GstCudaContext *context, const GstCmPadFormat *pad_format,
                                     const GstCmConsumer *consumer, CmError *error)
 {
     g_autoptr(GstBufferPool) pool = gst_cuda_buffer_pool_new(context);
     GstStructure *config = gst_buffer_pool_get_config(pool);
-    gst_buffer_pool_config_set_params(config, port->caps, port->info.size, 0, 0);
+    gst_buffer_pool_config_set_params(config, pad_format->caps, pad_format->info.size, 0, 0);
     gst_buffer_pool_config_add_option(config, GST_BUFFER_POOL_OPTION_VIDEO_META);
     gst_buffer_pool_config_set_cuda_alloc_method(config, consumer->method);
     if (consumer->stream)
@@ -155,7 +60,7 @@ GstBufferPool *gst_cm_cuda_pool_new(GstCudaContext *context, const GstCmPort *po
     /* This makes a trial allocation. */
     if (gst_buffer_pool_set_config(pool, config))
         return g_steal_pointer(&pool);
-    cm_fail_memory(error, "GPU memory for a frame (cuMemAllocPitch)", port->info.size);
+    cm_fail_memory(error, "GPU memory for a frame (cuMemAllocPitch)", pad_format->info.size);
     return NULL;
 }
 

@@ -10,8 +10,8 @@
  * gst-launch-1.0 videotestsrc ! cudadownscale factor=2 method=nearest ! fakesink
  * ]|
  */
+#include "base/base.h"
 #include "common/elements.h"
-#include "common/settings.h"
 #include "scale/scale.h"
 
 typedef struct {
@@ -127,8 +127,8 @@ static void release(GstCmBase *base)
 
 static void gst_cm_scale_class_init(GstCmScaleClass *klass)
 {
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings, offsetof(GstCmScale, properties),
-                            &defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), settings,
+                                   offsetof(GstCmScale, properties), &defaults);
     klass->parent.passes_through = TRUE;
     klass->parent.get_rules = get_rules;
     klass->parent.latch = latch;

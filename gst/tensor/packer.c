@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "tensor/packer.h"
 
-#include "common/settings.h"
+#include "base/base.h"
 #include "tensor/sequencer.h"
 
 #include <string.h>
@@ -189,8 +189,8 @@ static void release(GstCmBase *base)
 
 static void gst_cm_tensor_packer_class_init(GstCmTensorPackerClass *klass)
 {
-    gst_cm_settings_install(G_OBJECT_CLASS(klass), settings,
-                            offsetof(GstCmTensorPacker, properties), &defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), settings,
+                                   offsetof(GstCmTensorPacker, properties), &defaults);
     gst_cm_base_class_set_default_depth(klass, DEFAULT_QUEUE_DEPTH);
     klass->clips = TRUE;
     klass->get_rules = get_rules;

@@ -16,7 +16,7 @@ void gst_cm_sequencer_open(GstCmSequencer *self, GstCmBackend *backend, const Cm
     self->backend = backend;
     self->shape = *shape;
     self->length = length;
-    self->pool = gst_cm_tensor_pool_new(&backend->lender, shape, length > 0);
+    self->pool = gst_cm_tensor_pool_new(&backend->tensor_memory, shape, length > 0);
 }
 
 static guint next_capacity(const GstCmSequencer *self)

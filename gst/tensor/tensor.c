@@ -4,7 +4,7 @@
 #include "common/log.h"
 
 struct GstCmTensorPool {
-    GstCmLender lender;
+    GstCmTensorMemory memory;
     CmTensorShape shape;
     _Atomic size_t bytes;
 
@@ -33,7 +33,7 @@ void gst_cm_tensors_drop(GQueue *queue)
 static void clear_pool(gpointer data)
 {
     GstCmTensorPool *pool = data;
-    gst_clear_object(&pool->lender.owner);
+    gst_clear_object(&pool->memory.owner);
     g_mutex_clear(&pool->lock);
 }
 
@@ -50,12 +50,12 @@ static size_t bytes_of(const GstCmTensor *tensor)
 static void free_tensor(GstCmTensor *tensor)
 {
     GstCmTensorPool *pool = tensor->pool;
-    const GstCmLender *lender = &pool->lender;
+    const GstCmTensorMemory *memory = &pool->memory;
     for (guint i = 0; i < tensor->readers->len; i++)
         if (reader_at(tensor, i)->mark)
-            lender->ops->end_mark(lender->owner, reader_at(tensor, i)->mark);
+            memory->ops->end_mark(memory->owner, reader_at(tensor, i)->mark);
     if (tensor->data) {
-        lender->ops->release(lender->owner, tensor->data);
+        memory->ops->release(memory->owner, tensor->data);
         pool->bytes -= bytes_of(tensor);
     }
     g_array_unref(tensor->readers);
@@ -64,13 +64,13 @@ static void free_tensor(GstCmTensor *tensor)
     g_atomic_rc_box_release_full(pool, clear_pool);
 }
 
-GstCmTensorPool *gst_cm_tensor_pool_new(const GstCmLender *lender, const CmTensorShape *shape,
+GstCmTensorPool *gst_cm_tensor_pool_new(const GstCmTensorMemory *memory, const CmTensorShape *shape,
                                         gboolean recycles)
 {
     GstCmTensorPool *pool = g_atomic_rc_box_alloc0(sizeof *pool);
-    pool->lender = *lender;
-    if (lender->owner)
-        gst_object_ref(lender->owner);
+    pool->memory = *memory;
+    if (memory->owner)
+        gst_object_ref(memory->owner);
     pool->shape = *shape;
     pool->recycles = recycles;
     g_mutex_init(&pool->lock);
@@ -105,7 +105,7 @@ static GstCmTensor *new_tensor(GstCmTensorPool *pool, guint capacity, CmError *e
     const size_t time_bytes = 2 * sizeof *tensor->pts * capacity;
     tensor->pts = g_try_malloc(time_bytes);
     if (tensor->pts)
-        tensor->data = pool->lender.ops->allocate(pool->lender.owner, bytes_of(tensor), error);
+        tensor->data = pool->memory.ops->allocate(pool->memory.owner, bytes_of(tensor), error);
     else
         cm_fail_memory(error, "host memory", time_bytes);
 
@@ -147,12 +147,12 @@ GstCmTensor *gst_cm_tensor_take(GstCmTensorPool *pool, GstCmBackend *backend, gu
 
 static bool mark_readers(GstCmTensor *tensor)
 {
-    const GstCmLender *lender = &tensor->pool->lender;
+    const GstCmTensorMemory *memory = &tensor->pool->memory;
     bool all = true;
     for (guint i = 0; i < tensor->n_readers; i++) {
         Reader *reader = reader_at(tensor, i);
         CmError error;
-        if (!lender->ops->mark(lender->owner, reader->stream, &reader->mark, &error)) {
+        if (!memory->ops->mark(memory->owner, reader->stream, &reader->mark, &error)) {
             GST_WARNING("a tensor is freed, as its readers cannot be waited for: %s", error.text);
             all = false;
         }
@@ -193,7 +193,7 @@ static void retain(CudaMotionTensor *exported)
 static void use_on_stream(CudaMotionTensor *exported, void *stream)
 {
     GstCmTensor *tensor = (GstCmTensor *)exported;
-    if (!tensor->pool->lender.ops->needs_own_mark(stream))
+    if (!tensor->pool->memory.ops->needs_own_mark(stream))
         return;
     g_mutex_lock(&tensor->pool->lock);
     guint index = 1;
@@ -221,11 +221,11 @@ static CudaMotionDLTensor describe(GstCmTensor *tensor)
         stride *= tensor->shape[i];
     }
 
-    const GstCmLender *lender = &tensor->pool->lender;
+    const GstCmTensorMemory *memory = &tensor->pool->memory;
     return (CudaMotionDLTensor){
         .data = tensor->data,
-        .device = {lender->cuda_context ? CUDAMOTION_DEVICE_CUDA : CUDAMOTION_DEVICE_CPU,
-                   lender->device_id},
+        .device = {memory->cuda_context ? CUDAMOTION_DEVICE_CUDA : CUDAMOTION_DEVICE_CPU,
+                   memory->device_id},
         .ndim = GST_CM_TENSOR_DIMENSIONS,
         .dtype = {.code = frame->element_bytes > 1 ? CUDAMOTION_DTYPE_FLOAT : CUDAMOTION_DTYPE_UINT,
                   .bits = 8 * frame->element_bytes,
@@ -248,7 +248,7 @@ CudaMotionTensor *gst_cm_tensor_lend(GstCmTensor *tensor)
         .struct_size = sizeof tensor->exported,
         .pts = tensor->pts,
         .stream_time = tensor->stream_time,
-        .cuda_context = tensor->pool->lender.cuda_context,
+        .cuda_context = tensor->pool->memory.cuda_context,
         .retain = retain,
         .use_on_stream = use_on_stream,
     };

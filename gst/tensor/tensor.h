@@ -30,7 +30,7 @@ typedef struct {
 
 /* A pool that `recycles` keeps what returns, and all its tensors have to have one capacity. It has
  * no limit, as the application may keep any number of them. */
-GstCmTensorPool *gst_cm_tensor_pool_new(const GstCmLender *lender, const CmTensorShape *shape,
+GstCmTensorPool *gst_cm_tensor_pool_new(const GstCmTensorMemory *memory, const CmTensorShape *shape,
                                         gboolean recycles);
 
 /* Ends the caller's use of the pool. Tensors that are out are freed when they return. */

@@ -2,6 +2,7 @@
 /* The shared suite: CUDA memory, contexts and the order of work across streams. */
 #include "elements/rig.h"
 
+#include <dlfcn.h>
 #include <gst/cuda/gstcuda.h>
 
 #define WIDTH 100
@@ -155,6 +156,25 @@ static void test_offered_stream_stays(const Subject *subject)
     g_assert_true(first == second);
     gst_cuda_stream_unref(first);
     gst_cuda_stream_unref(second);
+}
+
+/* The element gets such a stream by replacing a private field of GStreamer's, where it can. */
+static void test_own_stream_does_not_block(const Subject *subject)
+{
+    g_autoptr(Producer) producer = producer_new(any_context());
+    g_autoptr(Rig) rig = rig_for(subject, 4);
+    g_autoptr(Rig) plain = rig_plain(subject);
+    restart_with_context(rig, producer);
+    use_cuda_memory(rig, plain);
+    GstCudaStream *stream = offered_stream(rig);
+    CUresult (*get_flags)(CUstream, unsigned *) =
+        dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamGetFlags");
+    unsigned flags = 0;
+    g_assert_true(gst_cuda_context_push(producer->context));
+    g_assert_cmpint(get_flags(gst_cuda_stream_get_handle(stream), &flags), ==, CUDA_SUCCESS);
+    g_assert_true(gst_cuda_context_pop(NULL));
+    g_assert_cmpuint(flags, ==, CU_STREAM_NON_BLOCKING);
+    gst_cuda_stream_unref(stream);
 }
 
 static void test_cuda_in_and_out(const Subject *subject)
@@ -338,6 +358,7 @@ void add_cuda_tests(void)
 {
     add_shared_test("cuda-in-and-out", NEEDS_CUDA, test_cuda_in_and_out);
     add_shared_test("offered-stream-stays", NEEDS_CUDA, test_offered_stream_stays);
+    add_shared_test("own-stream-does-not-block", NEEDS_CUDA, test_own_stream_does_not_block);
     add_shared_test("foreign-context", NEEDS_CUDA, test_foreign_context_is_adopted);
     add_shared_test("device-clash", NEEDS_STANDIN, test_device_clash);
     add_filter_test("output-reuse", NEEDS_CUDA, test_output_is_not_overwritten_while_read);

@@ -9,7 +9,7 @@
 const char *test_backend;
 gboolean test_on_cuda;
 const Standin *standin_driver;
-static gboolean one_context;
+static gboolean one_context, listing;
 
 /* With these, the square of rig_frame() stays foreground, a zone is drawn, and being in an event
  * does not depend on earlier frames. */
@@ -64,12 +64,23 @@ static void run_case(gconstpointer data)
     g_assert_true(!standin_driver || standin_driver->count(STANDIN_MISUSES) == 0);
 }
 
+static void skip_case(gconstpointer reason)
+{
+    g_test_skip(reason);
+}
+
+/* A case that cannot run counts as skipped. A listing has only those that can. */
 static void add_case(const char *path, Needs needs, Case test)
 {
-    if ((needs == NEEDS_CUDA && !test_on_cuda) ||
-        (needs == NEEDS_STANDIN && (!standin_driver || one_context)))
-        return;
-    g_test_add_data_func_full(path, g_memdup2(&test, sizeof test), run_case, g_free);
+    const char *lack = NULL;
+    if (needs == NEEDS_CUDA && !test_on_cuda)
+        lack = "needs CUDAMOTION_TEST_BACKEND=cuda and a driver";
+    else if (needs == NEEDS_STANDIN && (!standin_driver || one_context))
+        lack = "needs the stand-in driver, with a context for each element";
+    if (!lack)
+        g_test_add_data_func_full(path, g_memdup2(&test, sizeof test), run_case, g_free);
+    else if (!listing)
+        g_test_add_data_func(path, lack, skip_case);
 }
 
 void add_test(const char *path, Needs needs, GTestFunc test)
@@ -112,7 +123,7 @@ static Rig *keep_kernels_loaded(void)
 
 int main(int argc, char **argv)
 {
-    const gboolean listing = g_strv_contains((const char *const *)argv, "-l");
+    listing = g_strv_contains((const char *const *)argv, "-l");
     gst_init(NULL, NULL);
     g_test_init(&argc, &argv, NULL);
     test_backend = g_getenv("CUDAMOTION_TEST_BACKEND");
@@ -144,6 +155,9 @@ int main(int argc, char **argv)
 #if HAVE_CUDA
     add_cuda_tests();
     add_tensor_stream_tests();
+#else
+    if (!listing)
+        g_test_add_data_func("/cuda", "built without CUDA", skip_case);
 #endif
 
     if (one_context && !listing)

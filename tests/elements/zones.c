@@ -110,7 +110,7 @@ static void mutate(GString *text, GRand *random)
     }
 }
 
-/* What cuda/detect.h asks of zones. */
+/* What detect/zonemap.h asks of zones. */
 static void assert_sound(const GstCmZones *zones)
 {
     g_assert_true(zones->shapes.count >= 0 && zones->shapes.count <= CM_MAX_ZONES);

@@ -271,8 +271,8 @@ def test_a_kept_decoder_gives_what_a_new_one_does(device):
         assert np.array_equal(next(iter(reader)), expected[index][:1]), index
         kept.append(reader._info.decoder_was_kept)
         assert np.array_equal(reader.read_all(), expected[index]), index
-    if support.has_codec_parsers():
-        assert kept == [0, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1]
+    # Without the parsers, the reader cannot tell that a kept decoder suits a clip.
+    assert kept == ([0, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1] if support.has_codec_parsers() else [0] * 11)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "open-gop"])

@@ -33,7 +33,7 @@ static int fitness(const History *past, const Source *source)
            next->coded_width <= past->max_width && next->coded_height <= past->max_height;
 }
 
-Chain *shelf_take(const char *decoder, int device, const Source *source)
+Chain *kept_decoders_take(const char *decoder, int device, const Source *source)
 {
     g_mutex_lock(&lock);
     Chain *best = NULL;
@@ -53,7 +53,7 @@ Chain *shelf_take(const char *decoder, int device, const Source *source)
     return best;
 }
 
-Chain *shelf_put(Chain *chain, const Source *source)
+Chain *kept_decoders_put(Chain *chain, const Source *source)
 {
     /* Other decoders are quick to make, and less sure to forget a stream. Parallel ones hold
      * too much memory. */
@@ -73,7 +73,7 @@ Chain *shelf_put(Chain *chain, const Source *source)
     return oldest;
 }
 
-void shelf_clear(void)
+void kept_decoders_clear(void)
 {
     g_mutex_lock(&lock);
     GQueue all = kept;

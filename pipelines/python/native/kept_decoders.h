@@ -8,10 +8,10 @@
 #include "python/native/source.h"
 
 /* Returns a kept chain that can decode `source` without a new decoder, or NULL. */
-Chain *shelf_take(const char *decoder, int device, const Source *source);
+Chain *kept_decoders_take(const char *decoder, int device, const Source *source);
 
 /* Keeps a chain that has finished with `source`. Returns one that the caller has to free instead:
  * the oldest, `chain` itself if its kind is not kept, or NULL. */
-Chain *shelf_put(Chain *chain, const Source *source);
+Chain *kept_decoders_put(Chain *chain, const Source *source);
 
-void shelf_clear(void);
+void kept_decoders_clear(void);

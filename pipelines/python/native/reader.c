@@ -263,7 +263,7 @@ static gboolean decode(Reader *self, const char *decoder, Way *way, GError **err
     const gboolean parallel =
         way->shortcut && self->options.parallel && has_nal_units(self->source->caps);
     Chain *chain =
-        way->shortcut && !parallel ? shelf_take(decoder, self->device, self->source) : NULL;
+        way->shortcut && !parallel ? kept_decoders_take(decoder, self->device, self->source) : NULL;
     const gboolean kept = chain != NULL;
     way->shortcut = parallel || kept;
     if (!chain)
@@ -363,7 +363,7 @@ static gpointer run(gpointer data)
     Chain *chain = NULL;
     GstElement *output = finish(self, &chain);
     if (chain && self->source && !self->failed && check_bus(chain->pipeline, NULL))
-        chain = shelf_put(chain, self->source);
+        chain = kept_decoders_put(chain, self->source);
     advance(self, RELEASED);
 
     chain_free(chain);
@@ -490,5 +490,5 @@ void reader_release_decoders(void)
     while (closing > 0 && g_cond_wait_until(&closing_changed, &closing_lock, deadline))
         continue;
     g_mutex_unlock(&closing_lock);
-    shelf_clear();
+    kept_decoders_clear();
 }

@@ -29,6 +29,7 @@ struct CUstream_st {
     CUcontext context;
     Work *first, *last;
     long queued, done;
+    unsigned flags;
     bool destroyed;
     CUstream next;
 };
@@ -132,6 +133,7 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
         streams = stream;
     }
     stream->destroyed = false;
+    stream->flags = Flags;
     stream->context = standin_current();
     *phStream = stream;
     standin_created(STANDIN_STREAMS, 1);
@@ -141,6 +143,12 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
 CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int priority)
 {
     return cuStreamCreate(phStream, flags);
+}
+
+CUresult cuStreamGetFlags(CUstream hStream, unsigned *flags)
+{
+    *flags = hStream->flags;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamDestroy(CUstream hStream)
