@@ -68,15 +68,27 @@ endif
 config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
+config.set_quoted('HOST_CPU', host_machine.cpu())
 config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_ANALYTICS', gst_analytics_dep.found())
 configure_file(output: 'config.h', configuration: config)
+
+# The plugin, the command and the Python module each link this, so it registers no GObject type.
+codec_dep = declare_dependency(
+  link_with: static_library(
+    'codec',
+    'codec/registry.c',
+    dependencies: gst_video_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: plugin_include,
+)
 
 plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
   include_directories: public_include,
-  dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
+  dependencies: [codec_dep, kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

@@ -226,6 +226,22 @@ use_gstreamer() {
     export GST_PLUGIN_SCANNER=$prefix/libexec/gstreamer-1.0/gst-plugin-scanner
 }
 
+# Prints all that decides which GPUs and decoders a process finds.
+gpu_view() {
+    echo "${CUDA_VISIBLE_DEVICES-all}" "${CUDA_DEVICE_ORDER:-}" /dev/nvidia[0-9]* /dev/dxg*
+    cat /proc/driver/nvidia/version || true
+    PATH=$PATH:/sbin ldconfig -p | grep -E 'libcuda\.|libnvcuvid' || true
+} 2>/dev/null
+
+# A registry keeps the decoders that it first found, so each view of the GPUs has its own in the
+# folder $1. It is written here, as the command might hide the GPUs from GStreamer.
+use_registry() {
+    [[ -n ${GST_REGISTRY:-} ]] && return
+    GST_REGISTRY=$1/registry-$(gpu_view | cksum | cut -d' ' -f1).bin
+    export GST_REGISTRY
+    [[ -f $GST_REGISTRY ]] || gst-inspect-1.0 --exists nvh264dec </dev/null >/dev/null 2>&1 || true
+}
+
 # Installs the requirements file $2 into the environment $1.
 pip_install() {
     logged "$1.log" "$1/bin/python" -m pip install -r "$2"

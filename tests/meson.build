@@ -3,6 +3,8 @@ if not gst_check_dep.found()
   subdir_done()
 endif
 
+subdir('codec')
+
 element_tests = files(
   '../gst/detect/zones.c',
   'elements/detect.c',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "gpu/context.h"
 
+#include "codec/registry.h"
 #include "common/log.h"
 #include "gpu/memory.h"
 
@@ -67,6 +68,7 @@ static bool load_driver(int device_id, CmError *error)
         return cm_fail(error, CM_ERROR_UNAVAILABLE,
                        "GStreamer could not load the NVIDIA driver. Update the driver; "
                        "GST_DEBUG=cudaloader:5 shows what is missing.");
+    gst_cm_mend_registry(devices);
     return true;
 }
 

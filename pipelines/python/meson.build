@@ -22,6 +22,7 @@ reader_library = shared_module(
   c_args: '-DHAVE_CODEC_PARSERS=@0@'.format(codec_parsers_dep.found().to_int()),
   include_directories: [pipelines_include, public_include],
   dependencies: [
+    codec_dep,
     codec_parsers_dep,
     dependency('gstreamer-app-1.0', include_type: 'system'),
     gst_cuda_dep,

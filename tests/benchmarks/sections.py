@@ -1,6 +1,8 @@
 """The measurements of the chain and of its kernels. Each public method of Bench is a section."""
 
+import shlex
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -8,25 +10,39 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 
-from programs import Outcome, Runs, checked, has_element, time_chains, time_kernels
+from programs import Outcome, Runs, checked, has_element, output_of, time_chains, time_kernels
 from results import Results
 from workload import GPU_CAPS, LEARNING_RATE, SINK, Size, Workload, label
 
 STREAMS = "Streams"
+STREAM_COUNTS = (1, 7, 14, 28, 56)
 FRAME_SIZES = [(320, 240), (640, 480), (1280, 720), (1920, 1080), (2560, 1440), (3840, 2160)]
 DEPTHS = (2, 4, 8, 16)
 CPU_FRAMES = 60
 LIVE_FRAMES, CAMERA_FRAMES, SETTLING_FRAMES = 795, 150, 30
 STOCK_FRAMES = 150
 
+# Prints milliseconds. It makes the primary context first, as PyTorch would have.
+FIRST_FRAME = """
+import ctypes, sys, time
+import cudamotion
+cuda, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+assert cuda.cuInit(0) == 0 and cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+start = time.perf_counter()
+with cudamotion.VideoReader(sys.argv[1], device="cuda:0", sequence_length=1) as reader:
+    next(iter(reader))
+    print(1e3 * (time.perf_counter() - start))
+"""
+
 
 def microseconds(outcome: Outcome) -> list[float]:
     return list(checked(outcome)["us"])
 
 
-def share_of(chain: Runs, alone: Runs) -> list[float]:
-    """Each run's rate over that of the baseline's run in the same turn."""
-    return [ours / base for ours, base in zip(chain.fps(), alone.fps(), strict=False)]
+def share_of(chain: Runs, baselines: Sequence[Runs]) -> list[float]:
+    """Each run's rate over the best of the baselines' median rates."""
+    best = max(statistics.median(runs.fps()) for runs in baselines)
+    return [rate / best for rate in chain.fps()]
 
 
 def added_cpu_ms(chain: Runs, alone: Runs) -> list[float]:
@@ -82,6 +98,9 @@ class Bench:
             )
         return self._by_streams[count]
 
+    def _decoding_at_each_count(self) -> list[Runs]:
+        return [self._stream_runs(count)[1] for count in STREAM_COUNTS]
+
     def _opencv_ms_a_frame(self) -> list[float]:
         width, height = self.work.size
         frames = np.fromfile(self.work.bgr_file(CPU_FRAMES), np.uint8).reshape(-1, height, width, 3)
@@ -136,15 +155,22 @@ class Bench:
     def streams(self) -> None:
         self.results.notes[STREAMS] = (
             f"Masks end in host memory; queue-depth is {self.work.default_depth}, the default. The "
-            "chain and decoding alone take turns. 56 streams play the first 300 frames."
+            "chain and decoding alone take turns. 56 streams play the first 300 frames. The best "
+            "decoding is the highest rate that decoding alone reaches at any number of streams."
         )
-        for count in (1, 7, 14, 28, 56):
+        baselines = self._decoding_at_each_count()
+        for count in STREAM_COUNTS:
             chain, alone = self._stream_runs(count)
             add = partial(self.results.add, STREAMS, str(count))
             add("decoding alone, fps", alone.fps)
             add("chain, fps", chain.fps)
-            floor = {1: 0.95, 14: 0.9, 28: 0.9}.get(count)
-            add("chain over decoding alone", partial(share_of, chain, alone), at_least=floor)
+            if count == 1:
+                add("chain over one decoder", partial(share_of, chain, [alone]), at_least=0.95)
+            else:
+                floor = {14: 0.9, 28: 0.9}.get(count)
+                add(
+                    "chain over the best decoding", partial(share_of, chain, baselines), None, floor
+                )
             ceiling = 0.25 if count == 14 else None
             add("added CPU ms a frame", partial(added_cpu_ms, chain, alone), ceiling)
             add("GPU MB, decoding alone", alone.gpu_megabytes)
@@ -152,10 +178,11 @@ class Bench:
 
     def depth(self) -> None:
         alone, by_depth = self._depth_runs
+        baselines = self._decoding_at_each_count()
         for depth, chain in sorted(by_depth.items()):
             add = partial(self.results.add, "Queue depth with 14 streams", str(depth))
             add("fps", chain.fps)
-            add("over decoding alone", partial(share_of, chain, alone))
+            add("over the best decoding", partial(share_of, chain, baselines))
             add("added CPU ms a frame", partial(added_cpu_ms, chain, alone))
             add("MOG2 frames a launch", chain.mog2_frames_per_launch)
             add("GPU MB", chain.gpu_megabytes)
@@ -237,8 +264,26 @@ class Bench:
         def add(row: str, measure: Callable[[], list[float]], limit: float | None = None) -> None:
             self.results.add(table, row, "ms", measure, limit)
 
-        add("process start to first mask", lambda: [first_mask_ms() for _ in range(self.repeats)])
+        def launch_ms() -> float:
+            started = time.monotonic()
+            output_of("gst-launch-1.0", "-q", *shlex.split(work.chain(work.decoded(1))))
+            return 1e3 * (time.monotonic() - started)
+
+        def reader_ms() -> float:
+            return float(output_of(sys.executable, "-c", FIRST_FRAME, str(work.clip)))
+
         turns = self.repeats + 2
+        add(
+            "gst-launch-1.0, start to exit, one mask",
+            lambda: [launch_ms() for _ in range(turns)],
+            800,
+        )
+        add(
+            "the reader's first frame, in a CUDA context",
+            lambda: [reader_ms() for _ in range(turns)],
+            200,
+        )
+        add("process start to first mask", lambda: [first_mask_ms() for _ in range(self.repeats)])
         ours, alone = time_chains([(chain, turns), (work.decoding_alone(10), turns)])
         add("further clip, decoding alone", partial(clip_ms, alone))
         add("further clip, chain", partial(clip_ms, ours))

@@ -12,8 +12,9 @@ import reader
 import report
 import scaler
 import support
-from programs import checked, run_batch
+from programs import Runs, checked, run_batch
 from results import Failure, Results
+from sections import share_of
 from workload import Workload
 
 BENCHMARKS = support.ROOT / "tests/benchmarks"
@@ -68,6 +69,13 @@ def test_tables_tell_met_missed_and_failed_apart():
     assert "| slow | 5; at least 6: missed |" in text
     assert "| broken | FAILED; at most 2: not measured |" in text
     assert [figure.row for figure in results.failures] == ["broken"]
+
+
+def test_a_slow_run_of_the_decoder_does_not_flatter_the_chain():
+    def runs(*rates):
+        return Runs([{"frames": rate, "seconds": 1} for rate in rates])
+
+    assert share_of(runs(80, 90), [runs(85), runs(99, 100, 140), runs(20)]) == [0.8, 0.9]
 
 
 def test_only_a_peer_with_the_same_filter_can_win(tmp_path):

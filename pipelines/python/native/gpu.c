@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "python/native/gpu.h"
 
+#include "codec/registry.h"
 #include "core/driver.h"
 #include "python/native/reader.h"
 
@@ -38,6 +39,7 @@ static GstContext *wrap_primary_context(int device)
             "what is missing.");
         return NULL;
     }
+    gst_cm_mend_registry(count);
     GstContext *context = gst_context_new_cuda_context(wrapped);
     gst_object_unref(wrapped);
     return context;

@@ -6,3 +6,8 @@ shared_library(
   include_directories: '../..',
   dependencies: kernels_dep,
 )
+
+# These hide NVIDIA's own codec libraries, which would call the stand-in as if it were the driver.
+foreach name : ['nvcuvid', 'nvidia-encode']
+  shared_library(name, 'empty.c', soversion: 1)
+endforeach
