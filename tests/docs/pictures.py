@@ -1,5 +1,6 @@
-"""Makes the pictures of docs/tuning.md: tests/with-python python tests/docs/tuning_pictures.py"""
+"""Makes the manual's pictures of results: tests/with-python python tests/docs/pictures.py"""
 
+import functools
 from pathlib import Path
 
 import cv2
@@ -11,8 +12,12 @@ WIDTH, HEIGHT = 320, 180
 FRAMES, FIRST_MOTION = 60, 45
 CAPTION_HEIGHT = 22
 
-# Each picture has a panel for each setting. The caption is the setting, or what follows a #.
-PICTURES = {
+Color = tuple[int, int, int]
+FAINT = ((141, 151, 161), (137, 147, 157))  # 11 and 7 levels off the wall
+PLAIN = ((40, 40, 190), (210, 215, 220))
+
+# Each tuning picture has a panel for each setting. The caption is the setting, or what follows a #.
+TUNING = {
     "sensitivity": ["sensitivity=0.2", "sensitivity=0.5", "sensitivity=0.8"],
     "min-area": ["min-area=0.0004", "min-area=0.002", "min-area=0.012"],
     "zones": [
@@ -23,13 +28,13 @@ PICTURES = {
 }
 
 
-def person(frame: np.ndarray, x: int, y: int, color: tuple[int, int, int]) -> None:
+def person(frame: np.ndarray, x: int, y: int, color: Color) -> None:
     cv2.circle(frame, (x, y), 7, color, -1)
     cv2.rectangle(frame, (x - 9, y + 6), (x + 9, y + 58), color, -1)
 
 
-def yard(index: int) -> np.ndarray:
-    """A walker, two figures of nearly the wall's colour, a cat, a moth and a camera's clock."""
+def yard(index: int, figures: tuple[Color, Color]) -> np.ndarray:
+    """A walker, two figures in front of a wall, a cat, a moth and a camera's clock."""
     frame = np.full((HEIGHT, WIDTH, 3), (130, 140, 150), np.uint8)
     frame[115:] = (80, 125, 90)
     cv2.fillPoly(frame, [np.array([(48, 180), (88, 115), (136, 115), (160, 180)])], (150, 160, 160))
@@ -40,31 +45,47 @@ def yard(index: int) -> np.ndarray:
     cv2.putText(frame, clock, (258, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 2)
     if step:
         person(frame, 40 + 5 * step, 98, (140, 50, 30))
-        person(frame, 270 - 4 * step, 48, (141, 151, 161))
-        person(frame, 215 - 4 * step, 40, (137, 147, 157))
+        person(frame, 270 - 4 * step, 48, figures[0])
+        person(frame, 215 - 4 * step, 40, figures[1])
         cv2.ellipse(frame, (190 + 6 * step, 155), (13, 7), 0, 0, 360, (20, 20, 25), -1)
         cv2.circle(frame, (20 + 3 * step, 20 + step), 4, (250, 250, 250), -1)
     noise = np.random.default_rng(index).normal(0, 1.5, frame.shape)
     return np.clip(np.rint(frame + noise), 0, 255).astype(np.uint8)
 
 
-def panel(frames: list[np.ndarray], setting: str) -> np.ndarray:
-    properties, _, caption = setting.partition("#")
-    last = process(frames, "BGR", f"cudamotiondetect backend=cpu draw=true {properties}")[-1]
-    framed = np.pad(last, ((0, CAPTION_HEIGHT), (2, 2), (0, 0)), constant_values=255)
+@functools.cache
+def scene(figures: tuple[Color, Color]) -> list[np.ndarray]:
+    return [yard(index, figures) for index in range(FRAMES)]
+
+
+def captioned(picture: np.ndarray, caption: str) -> np.ndarray:
+    framed = np.pad(picture, ((0, CAPTION_HEIGHT), (2, 2), (0, 0)), constant_values=255)
     place = (6, HEIGHT + CAPTION_HEIGHT - 7)
-    font = cv2.FONT_HERSHEY_SIMPLEX
-    cv2.putText(framed, caption or properties, place, font, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    cv2.putText(framed, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
     return framed
 
 
+def boxes(setting: str, figures: tuple[Color, Color] = FAINT) -> np.ndarray:
+    properties, _, caption = setting.partition("#")
+    detector = f"cudamotiondetect backend=cpu draw=true {properties}"
+    return captioned(process(scene(figures), "BGR", detector)[-1], caption or properties)
+
+
+def result() -> list[np.ndarray]:
+    mask = process(scene(PLAIN), "BGR", "cudamog2 backend=cpu", "GRAY8")[-1]
+    return [
+        captioned(scene(PLAIN)[-1], "a frame"),
+        captioned(cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR), "cudamog2"),
+        boxes("#cudamotiondetect draw=true", PLAIN),
+    ]
+
+
 def write_pictures(folder: Path) -> None:
-    frames = [yard(index) for index in range(FRAMES)]
-    for name, settings in PICTURES.items():
-        strip = np.hstack([panel(frames, setting) for setting in settings])
-        _, encoded = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 85])
-        (folder / f"tuning-{name}.jpg").write_bytes(encoded.tobytes())
+    strips = {f"tuning-{name}": list(map(boxes, settings)) for name, settings in TUNING.items()}
+    for name, panels in {"result": result(), **strips}.items():
+        _, encoded = cv2.imencode(".jpg", np.hstack(panels), [cv2.IMWRITE_JPEG_QUALITY, 85])
+        (folder / f"{name}.jpg").write_bytes(encoded.tobytes())
 
 
 if __name__ == "__main__":
-    write_pictures(ROOT / "docs")
+    write_pictures(ROOT / "docs/pictures")
