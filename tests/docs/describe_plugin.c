@@ -6,7 +6,9 @@
 static const char introduction[] =
     "# Element reference\n\n"
     "`tests/write-reference` generates this page from the built plugin. [Elements](elements.md) "
-    "explains\nthe settings, and has the formats, metadata and messages.\n\n"
+    "and\n[Finding motion](motion.md) explain the settings. To list an element's properties in a "
+    "shell:\n\n"
+    "```sh\npipelines/with-plugin gst-inspect-1.0 cudamog2\n```\n\n"
     "A *read-only* property cannot be set. One marked *at start* takes effect when the element "
     "starts. All\nothers can change while playing, and apply from the next frame that arrives.\n";
 
