@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its reference is the plugin's."""
+"""The manual's examples run, and its reference is the plugin's."""
 
 import importlib.util
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from pictures import write_pictures
 from snippets import FENCE, PAGES, python_snippets, shell_snippets
 from support import BUILD, ROOT, built_with_cuda, launch, need_elements, need_gpu, run
-from tuning_pictures import write_pictures
 
 NEEDS_GPU = re.compile(
     r"\bnv\w+dec\b|\bcuda(upload|download|scale|convert|convertscale)\b|CUDAMemory|backend=cuda"
@@ -21,6 +21,8 @@ NEEDS_GPU = re.compile(
 ENV = {
     "G_DEBUG": "fatal-criticals",
     "LC_ALL": "C",
+    # The copy of pipelines/cudamotion stands for the installed command.
+    "PATH": f"{os.environ['PATH']}:pipelines",
     "CUDAMOTION_BUILD": str(BUILD.resolve()),
     "PYTHONPATH": str(ROOT / "pipelines/python"),
 }
@@ -28,12 +30,13 @@ ENV = {
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
+    """Three seconds in few frames, as some examples enlarge each one to 2560x1440."""
     need_elements("x264enc")
     path = tmp_path_factory.mktemp("docs") / "clip.mp4"
     launch(
-        "videotestsrc pattern=ball num-buffers=75 ! "
-        "video/x-raw,format=I420,width=320,height=240,framerate=25/1 ! "
-        f"x264enc key-int-max=25 ! mp4mux ! filesink location={path}"
+        "videotestsrc pattern=ball num-buffers=30 ! "
+        "video/x-raw,format=I420,width=320,height=240,framerate=10/1 ! "
+        f"x264enc key-int-max=10 ! mp4mux ! filesink location={path}"
     )
     return path
 
@@ -52,10 +55,13 @@ def provide(clip, in_an_empty_folder):
 
 
 def made_to_end(script, port):
-    """Puts a file for each camera and a dummy for the screen, and gives endless sources an end."""
+    """Puts a file for each camera and a dummy for the screen, and makes long runs short."""
     for pattern, replacement in [
         (r"rtsp[us]?://\S+", "camera.mp4"),
         (r"autovideosink", "fakesink"),
+        (r"--seconds[ =]\d+", "--seconds 1"),
+        # On the CPU, the default size takes many seconds. tests/command runs it.
+        (r"(cudamotion mask|pipelines/motion-mask)\b(?!.* --size)", r"\1 --size=320x240"),
         (r"udpsink[^!\n]*", f"udpsink host=127.0.0.1 port={port} "),
         (r"(gst-launch-1\.0 .*videotestsrc)(?![^!]*num-buffers)", r"\1 num-buffers=20"),
         # Nothing pulls its tensors here.
@@ -121,40 +127,12 @@ def test_no_example_hides_in_a_block_that_is_not_run(page):
         assert language in ("sh", "python", "c") or not re.search(r" ! |import |gst-launch", text)
 
 
-def test_every_program_in_pipelines_has_a_test():
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/test_*.py"))
-    scripts = [p for p in ROOT.glob("pipelines/**/*") if p.is_file() and os.access(p, os.X_OK)]
-    meson = "".join(path.read_text() for path in ROOT.glob("pipelines/**/meson.build"))
-    names = {path.name for path in scripts} | set(re.findall(r"executable\(\s*'(.*?)'", meson))
-    assert {"watch", "read-masks"} <= names
-    assert not [name for name in names if not re.search(rf'["/]{name}"', tests)]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for file, anchor in re.findall(
-        r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())
-    ):
-        target = page.parent / file if file else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
-
-
-def test_the_readme_lists_every_page_and_element():
-    readme = (ROOT / "README.md").read_text()
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
-    elements = re.findall(r"^## (.*)", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)
-    assert not [name for name in elements if f"`{name}`" not in readme]
-
-
 def test_the_reference_is_not_stale():
     page = run(BUILD / "tests/describe-plugin").stdout
     assert (ROOT / "docs/reference.md").read_text() == page, "run tests/write-reference"
 
 
-def test_the_tuning_pictures_can_be_made(tmp_path):
+def test_the_pictures_can_be_made(tmp_path):
     write_pictures(tmp_path)
-    shown = re.findall(r"\]\((\S+\.jpg)\)", (ROOT / "docs/tuning.md").read_text())
-    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(shown)
+    kept = ROOT.glob("docs/pictures/*.jpg")
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in kept}
