@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The CUDA back end. All ordering between streams is in this file; docs/architecture.md gives the
+/* The CUDA back end. All ordering between streams is in this file; docs/development.md gives the
  * rules. Uploads, kernels and downloads each have a stream, and only our own elements are given a
  * frame before the GPU has finished it. */
 #include "backend/backend.h"

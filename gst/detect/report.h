@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A frame's result in GStreamer's terms: metadata and messages. docs/elements.md has the fields. */
+/* A frame's result in GStreamer's terms: metadata and messages. docs/motion.md has the fields. */
 #pragma once
 
 #include "detect/zones.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Zones as text. docs/elements.md has the syntax. */
+/* Zones as text. docs/motion.md has the syntax. */
 #pragma once
 
 #include "detect/detect.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What cudamotiondetect finds: the cases of docs/tuning.md at default settings, and its controls.
+/* What cudamotiondetect finds: the cases of docs/motion.md at default settings, and its controls.
  */
 #include "elements/scene.h"
 

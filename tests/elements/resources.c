@@ -163,7 +163,7 @@ static void test_soak(void)
     }
 }
 
-/* The formula of docs/limits.md, for widths that need no padding. */
+/* The formula of docs/elements.md, for widths that need no padding. */
 static void test_gpu_memory_formula(const Subject *subject)
 {
     const int depth = 4, width = standin_driver ? 1024 : 4096, height = standin_driver ? 64 : 2048;

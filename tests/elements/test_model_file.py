@@ -1,4 +1,4 @@
-"""Model files, as docs/model-file.md specifies them, and what happens to them on disk."""
+"""Model files, as docs/numerics.md specifies them, and what happens to them on disk."""
 
 import os
 import resource
