@@ -97,3 +97,5 @@ executable(
   include_directories: plugin_include,
   dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
 )
+
+subdir('command')

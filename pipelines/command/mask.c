@@ -3,12 +3,12 @@
  *
  *   filesrc ! decodebin ! cudaupscale ! cudamog2 ! cudadownscale ! encoder ! mp4mux ! filesink
  *
- * The program needs nothing of the plugin at compile time, so it can start an application. */
+ * This needs nothing of the plugin at compile time, so it can start an application. */
 #include "app/app.h"
+#include "command/command.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
-#include <locale.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -179,13 +179,14 @@ static gboolean watch(Job *job, GError **error)
             return fail(error, "%s", problem->message);
         } else if (job->chain) {
             gst_message_parse_warning(message, &problem, NULL);
-            g_printerr("motion-mask: %s\n", problem->message);
+            complain("%s", problem->message);
         }
 
         if (interrupted && !ending) {
             if (job->frames == 0)
                 return fail(error, "interrupted before the first frame");
-            g_printerr("\nmotion-mask: interrupted; finishing the file\n");
+            g_printerr("\n");
+            complain("interrupted; finishing the file");
             end_early(job);
             ending = TRUE;
         }
@@ -272,7 +273,7 @@ static gboolean write_masks_of_sample(Job job, GError **error)
     if (file < 0)
         return FALSE;
     close(file);
-    g_printerr("motion-mask: no VIDEO was given, so making a sample\n");
+    complain("no VIDEO was given, so making a sample");
     job.input = path;
     const gboolean done = write_sample(path, job.encoder, error) && write_masks(&job, error);
     g_unlink(path);
@@ -292,7 +293,7 @@ static gboolean parse_size(const char *text, int *width, int *height)
     return TRUE;
 }
 
-static gboolean run(int argc, char **argv, GError **error)
+static gboolean parse_and_write(int argc, char **argv, GError **error)
 {
     g_autofree char *output = NULL, *backend = NULL, *size = NULL;
     g_auto(GStrv) videos = NULL;
@@ -310,6 +311,7 @@ static gboolean run(int argc, char **argv, GError **error)
     g_option_context_set_summary(options, "Writes a video of what moves in VIDEO, or in a sample: "
                                           "white for motion, grey for shadows.");
     g_option_context_add_main_entries(options, entries, NULL);
+    /* For --help-gst. The options themselves have been taken out by now. */
     g_option_context_add_group(options, gst_init_get_option_group());
     if (!g_option_context_parse(options, &argc, &argv, error))
         return FALSE;
@@ -341,17 +343,25 @@ static void on_interrupt(int number)
     interrupted = 1;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    (void)setlocale(LC_ALL, "");
     /* The first Ctrl-C finishes the file, and a second one ends the program at once. */
     const struct sigaction action = {.sa_handler = on_interrupt,
                                      .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
     sigaction(SIGINT, &action, NULL);
 
     g_autoptr(GError) error = NULL;
-    if (run(argc, argv, &error))
+    if (parse_and_write(argc, argv, &error))
         return EXIT_SUCCESS;
-    g_printerr("motion-mask: %s\n", error->message);
+    complain("%s", error->message);
     return EXIT_FAILURE;
 }
+
+const Subcommand mask_subcommand = {
+    .name = "mask",
+    .alias = "motion-mask",
+    .purpose = "Write a video of what moves in a video",
+    .examples = "  cudamotion mask yard.mp4\n"
+                "  cudamotion mask --size=1280x720 --output=masks.mp4 yard.mp4\n",
+    .run = run,
+};

@@ -1,4 +1,4 @@
-"""The commands that a user starts with: motion-mask, with-plugin and meson install."""
+"""The commands that a user starts with: cudamotion mask, with-plugin and meson install."""
 
 import os
 import re
@@ -13,7 +13,7 @@ import pytest
 
 from support import BUILD, NO_GPU, ROOT, launch, need_elements, need_gpu, run
 
-MOTION_MASK = BUILD / "pipelines/motion-mask"
+MASK = [BUILD / "pipelines/command/cudamotion", "mask"]
 WITH_PLUGIN = ROOT / "pipelines/with-plugin"
 H264 = "video/x-raw,format=I420 ! x264enc speed-preset=ultrafast"
 STRICT = {"G_DEBUG": "fatal-criticals"}
@@ -36,7 +36,7 @@ def make_video(encoding=f"{H264} ! mp4mux", size=(160, 120), frames=20, rest="")
 
 
 def motion_mask(*arguments, env=None, **options):
-    return run(MOTION_MASK, "--size=320x240", *arguments, env={**STRICT, **(env or {})}, **options)
+    return run(*MASK, "--size=320x240", *arguments, env={**STRICT, **(env or {})}, **options)
 
 
 def read_masks(path="motion-mask.mp4"):
@@ -51,10 +51,10 @@ def assert_shows_small_objects(masks):
     assert 0.0005 < moving < 0.2
 
 
-def assert_refused(result, words):
+def assert_refused(result, words, speaker="mask"):
     assert result.returncode == 1
     assert result.stdout == ""
-    (message,) = re.findall("^motion-mask: .*", result.stderr, re.MULTILINE)
+    (message,) = re.findall(f"^{speaker}: .*", result.stderr, re.MULTILINE)
     assert words in message
 
 
@@ -69,7 +69,7 @@ def test_masks_of_the_sample(backend):
 
 
 def test_motion_is_detected_at_1440p_by_default():
-    assert "at 2560x1440" in run(MOTION_MASK, make_video(frames=3)).stdout
+    assert "at 2560x1440" in run(*MASK, make_video(frames=3)).stdout
 
 
 def test_frames_of_nvh264dec_stay_on_the_gpu():
@@ -185,7 +185,7 @@ def test_the_input_is_never_overwritten(output):
 
 
 def test_ctrl_c_finishes_the_file():
-    command = [MOTION_MASK, "--backend=cpu", make_video(frames=5000)]
+    command = [*MASK, "--backend=cpu", make_video(frames=5000)]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
         try:
@@ -204,6 +204,12 @@ def test_ctrl_c_finishes_the_file():
 def test_the_script_runs_the_program_in_the_callers_folder():
     run(ROOT / "pipelines/motion-mask", make_video(), "--size", "64x48", "-o", "a b.mp4")
     assert len(read_masks("a b.mp4")) == 20
+
+
+@needs_meson
+def test_the_script_complains_in_its_own_name():
+    result = run(ROOT / "pipelines/motion-mask", "--size=720", check=False)
+    assert_refused(result, "--size", "motion-mask")
 
 
 @needs_meson
@@ -275,3 +281,15 @@ def test_meson_install_gives_a_plugin_that_loads(tmp_path):
     env = {"GST_PLUGIN_PATH": str(plugin.parent), "GST_REGISTRY": str(tmp_path / "registry.bin")}
     assert str(plugin) in run("gst-inspect-1.0", "cudamog2", env=env).stdout
     launch("videotestsrc num-buffers=3 ! cudamog2 backend=cpu ! fakesink", env=env)
+
+
+@needs_meson
+def test_the_installed_command_finds_its_plugin_without_variables(tmp_path):
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "a root")
+    (command,) = tmp_path.glob("a root/**/bin/cudamotion")
+    Path("link").symlink_to(command)
+    pipeline = "videotestsrc num-buffers=3 ! cudamog2 backend=cpu ! fakesink"
+    debug = "--gst-debug=GST_PLUGIN_LOADING:4"
+    result = run("env", "-i", f"HOME={tmp_path}", "./link", "diagnose", debug, pipeline)
+    assert "Limit: " in result.stdout
+    assert re.search(r'a root/.*libgstcudamotion.so" loaded', result.stderr)

@@ -1,4 +1,4 @@
-"""pipelines/watch, on files and on cameras of its own on the loopback interface."""
+"""cudamotion watch, on files and on cameras of its own on the loopback interface."""
 
 import contextlib
 import json
@@ -28,7 +28,7 @@ from support import (
     standin_env,
 )
 
-WATCH = BUILD / "pipelines/watch"
+WATCH = [BUILD / "pipelines/command/cudamotion", "watch"]
 STRICT = {"G_DEBUG": "fatal-criticals"}
 H264 = "video/x-raw,format=I420 ! x264enc speed-preset=ultrafast threads=1 key-int-max=25"
 WHOLE_RUN = ["camera-start", "motion-start", "motion-stop", "camera-end"]
@@ -74,7 +74,7 @@ def clip_for_the_cpu(encode):
 
 
 def watch(*arguments, status=0, env=None):
-    result = run(WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
+    result = run(*WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
     assert result.returncode == status, result.stderr
     assert SECRET not in result.stdout + result.stderr
     result.events = [json.loads(line) for line in result.stdout.splitlines()]
@@ -145,7 +145,7 @@ class Watching:
 
 @contextlib.contextmanager
 def watching(*arguments):
-    with started(WATCH, "--hold-time=1000", *arguments) as process:
+    with started(*WATCH, "--hold-time=1000", *arguments) as process:
         yield Watching(process)
 
 
@@ -308,8 +308,8 @@ def test_mistakes_in_the_command(arguments, words):
 
 
 def test_help():
-    script = ROOT / "pipelines/watch" if (BUILD / "build.ninja").exists() else WATCH
-    text = run(script, "--help").stdout
+    script = [ROOT / "pipelines/watch"] if (BUILD / "build.ninja").exists() else WATCH
+    text = run(*script, "--help").stdout
     assert re.search(r"--sensitivity=NUMBER .*\(0\.5\)", text)
     assert all(word in text for word in ("--zones=", "--var-threshold=", "--list", "exit status"))
 
@@ -374,7 +374,8 @@ def test_a_model_that_cannot_be_saved_is_a_failure(camera):
 
 
 def test_a_reader_that_goes_away(camera):
-    with started(WATCH, "--frame-messages", camera().address, "model-location=model") as process:
+    arguments = ["--frame-messages", "--retries=1", camera().address, "model-location=model"]
+    with started(*WATCH, *arguments) as process:
         assert any("motion-frame" in line for line in process.stdout)
         process.stdout.close()
         assert process.wait(PATIENCE) == 1

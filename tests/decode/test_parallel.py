@@ -87,7 +87,8 @@ def test_a_stock_cuda_element_gets_the_same_frames(clip):
 def test_watch_finds_the_same_events_with_it(clip):
     def events(rank):
         env = {"GST_PLUGIN_FEATURE_RANK": f"cudaparalleldec:{rank}"}
-        lines = run(BUILD / "pipelines/watch", clip, env=env).stdout.splitlines()
+        command = BUILD / "pipelines/command/cudamotion"
+        lines = run(command, "watch", clip, env=env).stdout.splitlines()
         return [{**json.loads(line), "time": None} for line in lines]
 
     (start, *ours), (stock_start, *stock) = events("MAX"), events("NONE")

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "command/watch/report.h"
 
+#include "command/command.h"
 #include "command/watch/address.h"
 
 #include <errno.h>
@@ -87,5 +88,5 @@ void report_problem(const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *hidden = hide_passwords(text);
-    g_printerr("watch: %s\n", hidden);
+    complain("%s", hidden);
 }

@@ -3,19 +3,17 @@
  *
  *   uridecodebin ! cudamotiondetect ! fakesink
  *
- * and all share one CUDA context. docs/watch.md is the manual. */
+ * and all share one CUDA context. docs/command.md is the manual. */
 #include "app/app.h"
+#include "command/command.h"
 #include "command/watch/camera.h"
 #include "command/watch/report.h"
 #include "command/watch/settings.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define EXIT_USAGE 2
 
 static const char summary[] =
     "Prints what moves in each SOURCE, a file or an rtsp:// address, as lines of JSON.\n"
@@ -23,9 +21,7 @@ static const char summary[] =
 
 static const char description[] =
     "A SETTING=VALUE after a source applies to that source alone. It is one of the detector's\n"
-    "options, model-location, or name, which stands for the source in the output:\n"
-    "\n"
-    "  watch --hold-time=5 rtsp://user:password@host/1 name=door zones=step:0,0.5/1,1 yard.mp4\n"
+    "options, model-location, or name, which stands for the source in the output.\n"
     "\n"
     "SIGINT, SIGTERM and SIGHUP close open events, save the models and end the program.\n"
     "The exit status is 0 if no source failed, 1 if one did, and 2 for a mistake in the command.\n";
@@ -231,12 +227,8 @@ static void run_cameras(GPtrArray *cameras)
         gst_context_unref(watch.cuda_context);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    /* Numbers have a decimal point everywhere. */
-    (void)setlocale(LC_CTYPE, "");
-    g_set_prgname("watch");
-    gst_init(NULL, NULL);
     if (!has_element(DETECTOR)) {
         report_problem("the cudamotion plugin is missing; add its folder to GST_PLUGIN_PATH");
         return EXIT_FAILURE;
@@ -256,3 +248,13 @@ int main(int argc, char **argv)
     run_cameras(cameras);
     return watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+const Subcommand watch_subcommand = {
+    .name = "watch",
+    .purpose = "Print what moves in files and cameras, as lines of JSON",
+    .examples = "  cudamotion watch yard.mp4\n"
+                "  cudamotion watch --hold-time=5 rtsp://user:password@host/1 name=door "
+                "zones=step:0,0.5/1,1\n"
+                "  cudamotion watch --list=cameras.txt --models=models\n",
+    .run = run,
+};

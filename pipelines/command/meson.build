@@ -1,0 +1,51 @@
+# The way from the installed program to the installed plugin.
+bindir = get_option('bindir')
+to_prefix = bindir.startswith('/') ? get_option('prefix') : '.'
+foreach part : bindir.split('/')
+  if not bindir.startswith('/') and part not in ['', '.']
+    to_prefix = to_prefix / '..'
+  endif
+endforeach
+configure_file(
+  output: 'installation.h',
+  configuration: {
+    'VERSION': '"@0@"'.format(meson.project_version()),
+    'PROGRAM_FOLDER': '"@0@"'.format(get_option('prefix') / bindir),
+    'PLUGIN_FOLDER': '"@0@"'.format(to_prefix / get_option('libdir') / 'gstreamer-1.0'),
+  },
+)
+
+# These need only GLib, and are also tested on made-up measurements.
+verdict_sources = files('diagnose/report.c', 'diagnose/verdict.c')
+
+gst_libdir = gst_video_dep.get_variable(pkgconfig: 'libdir')
+
+executable(
+  'cudamotion',
+  verdict_sources + files(
+    '../app/app.c',
+    'diagnose/description.c',
+    'diagnose/diagnose.c',
+    'diagnose/elements.c',
+    'diagnose/gpus.c',
+    'diagnose/history.c',
+    'diagnose/survey.c',
+    'gstreamer.c',
+    'main.c',
+    'mask.c',
+    'watch/address.c',
+    'watch/camera.c',
+    'watch/report.c',
+    'watch/settings.c',
+    'watch/watch.c',
+  ),
+  include_directories: [pipelines_include, public_include],
+  dependencies: [
+    gst_video_dep,
+    dependency('gstreamer-base-1.0', include_type: 'system'),
+    cc.find_library('dl', required: false),
+  ],
+  install: true,
+  # A GStreamer that is not the system's has to be found without LD_LIBRARY_PATH.
+  install_rpath: gst_libdir.startswith('/usr/lib') ? '' : gst_libdir,
+)

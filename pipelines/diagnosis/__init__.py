@@ -1,1 +1,0 @@
-"""Finds what limits a pipeline. `pipelines/diagnose` is its command."""
