@@ -94,7 +94,7 @@ def test_the_parallel_decoder_counts_as_a_decoder():
     support.need_elements("h265parse", "avdec_h265")
     output = diagnose(
         f"filesrc location={support.ROOT}/tests/data/closed.h265 ! h265parse ! cudaparalleldec "
-        f"decoder=avdec_h265 ! {SLOW} ! cudamog2 backend=cpu ! fakesink"
+        f"decoder=avdec_h265 ! {SLOW} ! identity eos-after=25 ! cudamog2 backend=cpu ! fakesink"
     ).stdout
     assert "Limit: the decoder." in output
 

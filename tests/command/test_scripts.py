@@ -1,5 +1,6 @@
 """The commands that a user starts with: cudamotion mask, with-plugin and meson install."""
 
+import functools
 import os
 import re
 import shutil
@@ -25,13 +26,19 @@ needs_meson = pytest.mark.skipif(
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
-def make_video(encoding=f"{H264} ! mp4mux", size=(160, 120), frames=20, rest=""):
-    need_elements(*re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
+@functools.cache
+def encoded(encoding, size, frames, rest):
     launch(
         f"videotestsrc pattern=ball num-buffers={frames} ! "
         f"video/x-raw,width={size[0]},height={size[1]} ! videoconvert ! "
         f"{encoding} ! filesink location=in {rest}"
     )
+    return Path("in").read_bytes()
+
+
+def make_video(encoding=f"{H264} ! mp4mux", size=(160, 120), frames=20, rest=""):
+    need_elements(*re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
+    Path("in").write_bytes(encoded(encoding, size, frames, rest))
     return Path("in")
 
 
@@ -185,7 +192,7 @@ def test_the_input_is_never_overwritten(output):
 
 
 def test_ctrl_c_finishes_the_file():
-    command = [*MASK, "--backend=cpu", make_video(frames=5000)]
+    command = [*MASK, "--backend=cpu", make_video(frames=2000)]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
         try:
@@ -196,7 +203,7 @@ def test_ctrl_c_finishes_the_file():
             process.kill()
     assert process.returncode == 0
     frames = int(re.search(r"frames: +(\d+)", summary)[1])
-    assert 0 < frames < 5000
+    assert 0 < frames < 2000
     assert len(read_masks()) == frames
 
 
@@ -258,7 +265,8 @@ def test_a_checkout_builds_after_it_moved():
     env = {
         "CUDAMOTION_BUILD": "",
         "CUDAMOTION_GSTREAMER": (BUILD / "gstreamer").read_text().strip(),
-        "CUDAMOTION_MESON_OPTIONS": "-Dcuda=disabled -Dtests=disabled -Doptimization=0",
+        "CUDAMOTION_MESON_OPTIONS": "-Dcuda=disabled -Dtests=disabled -Doptimization=0 "
+        "-Ddebug=false",
         "GST_PLUGIN_PATH": "",
         "GST_REGISTRY": "",
     }

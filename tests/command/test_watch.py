@@ -21,6 +21,7 @@ from support import (
     NO_GPU,
     ROOT,
     has_element,
+    has_gpu,
     launch,
     need_elements,
     need_gpu,
@@ -46,15 +47,19 @@ def encode(tmp_path_factory):
         frames[t, 100:140, 2 * t - 40 : 2 * t] = 230
     raw = tmp_path_factory.mktemp("scene") / "raw"
     frames.tofile(raw)
+    encoded = {}
 
     def write(path, encoding=f"{H264} ! mp4mux", rest=""):
         need_elements("uridecodebin", *re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
         if H264 in encoding and not any(map(has_element, ["avdec_h264", "nvh264dec"])):
             pytest.skip("needs avdec_h264 or nvh264dec")
-        launch(
-            f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
-            f"videoconvert ! {encoding} ! filesink location={path} {rest}"
-        )
+        if (encoding, rest) not in encoded:
+            launch(
+                f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
+                f"videoconvert ! {encoding} ! filesink location={path} {rest}"
+            )
+            encoded[encoding, rest] = Path(path).read_bytes()
+        Path(path).write_bytes(encoded[encoding, rest])
         return Path(path)
 
     return write
@@ -338,8 +343,8 @@ def test_a_camera_that_is_killed_and_comes_back(camera):
 @pytest.mark.alone
 def test_a_camera_that_stalls(camera):
     """The short timeout also has to cover making a decoder, which other tests would hold up."""
-    server = camera()
-    with watching("--timeout=5", "--min-duration=1000", server.address) as session:
+    server, timeout = camera(), 5 if has_gpu() else 2
+    with watching(f"--timeout={timeout}", "--min-duration=1000", server.address) as session:
         session.until(server.address, "camera-start")
         server.send_signal(signal.SIGSTOP)
         session.until(server.address, "camera-start", "camera-lost")
