@@ -2,7 +2,7 @@
 #include "command/gstreamer.h"
 
 #include "app/app.h"
-#include "command/installation.h"
+#include "config.h"
 
 /* NULL if there is none, as in a build folder. PLUGIN_FOLDER starts from the program's own folder,
  * so an installed tree can be moved. */

@@ -2,7 +2,7 @@
 /* The cudamotion command: finds the subcommand, and starts GStreamer for it. */
 #include "command/command.h"
 #include "command/gstreamer.h"
-#include "command/installation.h"
+#include "config.h"
 
 #include <locale.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@ foreach part : bindir.split('/')
   endif
 endforeach
 configure_file(
-  output: 'installation.h',
+  output: 'config.h',
   configuration: {
     'VERSION': '"@0@"'.format(meson.project_version()),
     'PROGRAM_FOLDER': '"@0@"'.format(get_option('prefix') / bindir),

@@ -220,11 +220,11 @@ ON_GPU = "cudamog2 backend=cuda cuda-device-id={}"
     [
         (["cudamog2 backend=cuda"], QUIET),
         ([ON_GPU.format(1)], BUSY),
-        ([f"cudaupscale backend=cuda width=320 ! {ON_GPU.format(-1)}"], QUIET),
+        ([f"cudaupscale backend=cuda width=320 ! {ON_GPU.format(1)}"], BUSY),
         ([ON_GPU.format(1), ON_GPU.format(0), ON_GPU.format(1)], BUSY + QUIET),
         (["cudamog2 backend=cpu cuda-device-id=1"], NO_DEVICE),
     ],
-    ids=["default", "chosen", "two-elements", "both", "cpu"],
+    ids=["default", "chosen", "followed", "both", "cpu"],
 )
 def test_the_load_is_that_of_the_pipelines_gpu(chains, expected):
     assert gpu_lines(*chains) == expected

@@ -3,6 +3,7 @@
 #include "command/diagnose/gpus.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 /* Whenever a GPU has this many, every other one goes, and they are taken half as often. */
 #define MAX_SAMPLES 1024
@@ -35,21 +36,27 @@ struct Gpus {
     guint64 ticks;
 };
 
-#define FIND(library, name, function) (*(void **)&(function) = dlsym(library, name))
+/* `function` is the address of a pointer to a function. */
+static gboolean find(void *library, const char *name, void *function)
+{
+    void *symbol = dlsym(library, name);
+    memcpy(function, (void *)&symbol, sizeof symbol);
+    return symbol != NULL;
+}
 
 /* Neither library is closed, as the driver's threads outlive their use. */
 static gboolean load_nvml(Nvml *nvml)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
-    return library && FIND(library, "nvmlInit_v2", nvml->init) &&
-           FIND(library, "nvmlShutdown", nvml->shutdown) &&
-           FIND(library, "nvmlDeviceGetCount_v2", nvml->count) &&
-           FIND(library, "nvmlDeviceGetHandleByIndex_v2", nvml->by_index) &&
-           FIND(library, "nvmlDeviceGetHandleByUUID", nvml->by_uuid) &&
-           FIND(library, "nvmlDeviceGetHandleByPciBusId_v2", nvml->by_bus_id) &&
-           FIND(library, "nvmlDeviceGetIndex", nvml->index_of) &&
-           FIND(library, "nvmlDeviceGetUtilizationRates", nvml->rates) &&
-           FIND(library, "nvmlDeviceGetDecoderUtilization", nvml->decoder_rate);
+    return library && find(library, "nvmlInit_v2", &nvml->init) &&
+           find(library, "nvmlShutdown", &nvml->shutdown) &&
+           find(library, "nvmlDeviceGetCount_v2", &nvml->count) &&
+           find(library, "nvmlDeviceGetHandleByIndex_v2", &nvml->by_index) &&
+           find(library, "nvmlDeviceGetHandleByUUID", &nvml->by_uuid) &&
+           find(library, "nvmlDeviceGetHandleByPciBusId_v2", &nvml->by_bus_id) &&
+           find(library, "nvmlDeviceGetIndex", &nvml->index_of) &&
+           find(library, "nvmlDeviceGetUtilizationRates", &nvml->rates) &&
+           find(library, "nvmlDeviceGetDecoderUtilization", &nvml->decoder_rate);
 }
 
 Gpus *gpus_new(void)
@@ -108,7 +115,7 @@ static void *find_by_uuid(const Nvml *nvml, void *cuda, int device)
 {
     int (*get_uuid)(guint8 uuid[16], int device) = NULL;
     guint8 uuid[16];
-    if (!FIND(cuda, "cuDeviceGetUuid", get_uuid) || get_uuid(uuid, device) != 0)
+    if (!find(cuda, "cuDeviceGetUuid", &get_uuid) || get_uuid(uuid, device) != 0)
         return NULL;
     g_autoptr(GString) text = g_string_new("GPU");
     for (int i = 0; i < 16; i++) {
@@ -124,7 +131,7 @@ static void *find_by_bus_id(const Nvml *nvml, void *cuda, int device)
     int (*get_bus_id)(char *bus_id, int size, int device) = NULL;
     char bus_id[32];
     void *handle = NULL;
-    return FIND(cuda, "cuDeviceGetPCIBusId", get_bus_id) &&
+    return find(cuda, "cuDeviceGetPCIBusId", &get_bus_id) &&
                    get_bus_id(bus_id, sizeof bus_id, device) == 0 &&
                    nvml->by_bus_id(bus_id, &handle) == 0
                ? handle
@@ -139,7 +146,7 @@ static void *find_handle(const Nvml *nvml, int cuda_device)
     int (*init)(unsigned flags) = NULL;
     int (*get_device)(int *device, int ordinal) = NULL;
     int device = 0;
-    if (!cuda || !FIND(cuda, "cuInit", init) || !FIND(cuda, "cuDeviceGet", get_device) ||
+    if (!cuda || !find(cuda, "cuInit", &init) || !find(cuda, "cuDeviceGet", &get_device) ||
         init(0) != 0 || get_device(&device, cuda_device) != 0)
         return NULL;
     void *handle = find_by_uuid(nvml, cuda, device);
@@ -156,9 +163,9 @@ static double median_share_of_later_half(const unsigned *percentages, size_t cou
     g_autoptr(GArray) later = g_array_new(FALSE, FALSE, sizeof *percentages);
     g_array_append_vals(later, percentages + count / 2, count - count / 2);
     g_array_sort(later, compare);
-    return (g_array_index(later, unsigned, (later->len - 1) / 2) +
-            g_array_index(later, unsigned, later->len / 2)) /
-           200.0;
+    const unsigned below = g_array_index(later, unsigned, (later->len - 1) / 2);
+    const unsigned above = g_array_index(later, unsigned, later->len / 2);
+    return (below + above) / 200.0;
 }
 
 const GpuLoad *gpus_load_of(Gpus *gpus, int cuda_device)

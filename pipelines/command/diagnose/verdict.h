@@ -25,9 +25,9 @@ typedef struct {
 /* One way from a source to a sink. */
 typedef struct {
     char *source;
+    char *decoder; /* or NULL */
     Stage *stages;
     unsigned n_stages;
-    char *decoder; /* or NULL */
     gboolean hardware_decoder, live, synchronized;
     double promised_fps; /* by the caps, or 0 */
     gboolean uses_gpu;
