@@ -102,3 +102,4 @@ foreach name, suite : {'elements': check_elements, 'parallel': check_parallel}
     env: {'GST_PLUGIN_PATH': meson.project_build_root() / 'gst'},
   )
 endforeach
+subdir('command')

@@ -59,6 +59,14 @@ def test_an_element_on_a_gpu_mends_it(faked):
     assert exists("nvh264dec", faked(1))
 
 
+def test_the_command_mends_it(faked):
+    assert not exists("nvh264dec", faked(0))
+    words = ["diagnose", "videotestsrc", "num-buffers=1", "!", "nvh264dec"]
+    result = run(BUILD / "pipelines/command/cudamotion", *words, env=faked(1), check=False)
+    assert "could not link" in result.stderr
+    assert exists("nvh264dec", faked(1))
+
+
 def test_the_default_registry_is_mended_too(faked, tmp_path, monkeypatch):
     monkeypatch.delenv("GST_REGISTRY", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

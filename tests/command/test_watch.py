@@ -1,4 +1,4 @@
-"""pipelines/watch, on files and on cameras of its own on the loopback interface."""
+"""cudamotion watch, on files and on cameras of its own on the loopback interface."""
 
 import contextlib
 import json
@@ -21,6 +21,7 @@ from support import (
     NO_GPU,
     ROOT,
     has_element,
+    has_gpu,
     launch,
     need_elements,
     need_gpu,
@@ -28,7 +29,7 @@ from support import (
     standin_env,
 )
 
-WATCH = BUILD / "pipelines/watch"
+WATCH = [BUILD / "pipelines/command/cudamotion", "watch"]
 STRICT = {"G_DEBUG": "fatal-criticals"}
 H264 = "video/x-raw,format=I420 ! x264enc speed-preset=ultrafast threads=1 key-int-max=25"
 WHOLE_RUN = ["camera-start", "motion-start", "motion-stop", "camera-end"]
@@ -46,15 +47,19 @@ def encode(tmp_path_factory):
         frames[t, 100:140, 2 * t - 40 : 2 * t] = 230
     raw = tmp_path_factory.mktemp("scene") / "raw"
     frames.tofile(raw)
+    encoded = {}
 
     def write(path, encoding=f"{H264} ! mp4mux", rest=""):
         need_elements("uridecodebin", *re.findall(r"\w+(?:enc|mux)\b", encoding + rest))
         if H264 in encoding and not any(map(has_element, ["avdec_h264", "nvh264dec"])):
             pytest.skip("needs avdec_h264 or nvh264dec")
-        launch(
-            f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
-            f"videoconvert ! {encoding} ! filesink location={path} {rest}"
-        )
+        if (encoding, rest) not in encoded:
+            launch(
+                f"filesrc location={raw} ! rawvideoparse format=gray8 width=320 height=240 ! "
+                f"videoconvert ! {encoding} ! filesink location={path} {rest}"
+            )
+            encoded[encoding, rest] = Path(path).read_bytes()
+        Path(path).write_bytes(encoded[encoding, rest])
         return Path(path)
 
     return write
@@ -74,7 +79,7 @@ def clip_for_the_cpu(encode):
 
 
 def watch(*arguments, status=0, env=None):
-    result = run(WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
+    result = run(*WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
     assert result.returncode == status, result.stderr
     assert SECRET not in result.stdout + result.stderr
     result.events = [json.loads(line) for line in result.stdout.splitlines()]
@@ -145,7 +150,7 @@ class Watching:
 
 @contextlib.contextmanager
 def watching(*arguments):
-    with started(WATCH, "--hold-time=1000", *arguments) as process:
+    with started(*WATCH, "--hold-time=1000", *arguments) as process:
         yield Watching(process)
 
 
@@ -308,8 +313,8 @@ def test_mistakes_in_the_command(arguments, words):
 
 
 def test_help():
-    script = ROOT / "pipelines/watch" if (BUILD / "build.ninja").exists() else WATCH
-    text = run(script, "--help").stdout
+    script = [ROOT / "pipelines/watch"] if (BUILD / "build.ninja").exists() else WATCH
+    text = run(*script, "--help").stdout
     assert re.search(r"--sensitivity=NUMBER .*\(0\.5\)", text)
     assert all(word in text for word in ("--zones=", "--var-threshold=", "--list", "exit status"))
 
@@ -338,8 +343,8 @@ def test_a_camera_that_is_killed_and_comes_back(camera):
 @pytest.mark.alone
 def test_a_camera_that_stalls(camera):
     """The short timeout also has to cover making a decoder, which other tests would hold up."""
-    server = camera()
-    with watching("--timeout=5", "--min-duration=1000", server.address) as session:
+    server, timeout = camera(), 5 if has_gpu() else 2
+    with watching(f"--timeout={timeout}", "--min-duration=1000", server.address) as session:
         session.until(server.address, "camera-start")
         server.send_signal(signal.SIGSTOP)
         session.until(server.address, "camera-start", "camera-lost")
@@ -374,7 +379,8 @@ def test_a_model_that_cannot_be_saved_is_a_failure(camera):
 
 
 def test_a_reader_that_goes_away(camera):
-    with started(WATCH, "--frame-messages", camera().address, "model-location=model") as process:
+    arguments = ["--frame-messages", "--retries=1", camera().address, "model-location=model"]
+    with started(*WATCH, *arguments) as process:
         assert any("motion-frame" in line for line in process.stdout)
         process.stdout.close()
         assert process.wait(PATIENCE) == 1
