@@ -2,9 +2,9 @@
 # Finds or installs GStreamer and the build tools, and builds. Sourced by with-plugin.
 
 # From 1.28.2, nvcodec remembers what the GPUs can decode, which saves each process over a second.
-conda_packages=(gstreamer=1.28.3 gst-plugins-base gst-plugins-good gst-plugins-bad
-    'ffmpeg>=8.0.1,<9' 'x264>=1!164.3095,<1!165' glib zlib expat libgl-devel libegl-devel meson ninja
-    pkg-config python=3.12)
+conda_packages=({gstreamer,gst-plugins-{base,good,bad}}=1.28.3 'ffmpeg>=8.0.1,<9'
+    'x264>=1!164.3095,<1!165' dav1d glib zlib expat libgl-devel libegl-devel meson ninja pkg-config
+    python=3.12)
 
 # conda-forge ties these to GStreamer 1.28.1, though plugins load in every later 1.28. They are
 # installed without their dependencies, which are FFmpeg and x264 above.

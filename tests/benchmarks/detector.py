@@ -35,7 +35,7 @@ def _measure_cameras(work: Workload, results: Results, repeats: int) -> None:
         add = partial(results.add, table, f"{cameras} of {label(size)}")
         add("decoding alone, fps", alone.fps)
         add("detecting, fps", detecting.fps)
-        add("over decoding alone", partial(share_of, detecting, alone), at_least=0.9)
+        add("over decoding alone", partial(share_of, detecting, [alone]), at_least=0.9)
         add("added CPU ms a frame", partial(added_cpu_ms, detecting, alone))
         add("added GPU MB a camera", partial(_megabytes_a_camera, detecting, alone, cameras), 40)
 

@@ -74,7 +74,7 @@ def test_cuda_without_a_gpu_is_a_clear_error(name):
     ],
 )
 def test_upstream_learns_what_downstream_takes(elements):
-    need_elements("x264enc")
+    need_elements(*re.findall(r"\w+enc", elements))
     assert output_of(f"videotestsrc num-buffers=3 ! {elements}")
 
 
