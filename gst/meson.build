@@ -50,9 +50,9 @@ else
   plugin_sources += files('gpu/context_none.c')
 endif
 
-cuts_sources = files('decode/cuts.c', 'decode/cuts_h264.c', 'decode/cuts_h265.c', 'decode/nal.c')
+cuts_sources = files('codec/scanner.c', 'codec/h264.c', 'codec/h265.c', 'decode/nal.c')
 plugin_sources += cuts_sources + files(
-  'decode/choice.c',
+  'codec/decoders.c',
   'decode/cudaparalleldec.c',
   'decode/decoder.c',
   'decode/intake.c',

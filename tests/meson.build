@@ -85,7 +85,7 @@ check_parallel = executable(
     'decode/late_reader.c',
     'decode/main.c',
     'decode/rig.c',
-    'decode/scanner.c',
+    'codec/scanner.c',
     'decode/streams.c',
   ),
   include_directories: plugin_include,

@@ -9,7 +9,7 @@
 #include "common/log.h"
 #include "common/padformat.h"
 #include "config.h"
-#include "decode/choice.h"
+#include "codec/decoders.h"
 #include "decode/intake.h"
 #include "decode/output.h"
 #include "gpu/context.h"

@@ -3,7 +3,7 @@
 
 #include "common/log.h"
 #include "config.h"
-#include "decode/choice.h"
+#include "codec/decoders.h"
 
 /* A decoder's pipeline runs empty at the end of a piece, so shorter ones are joined. */
 #define MIN_PIECE_UNITS 24

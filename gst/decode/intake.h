@@ -2,7 +2,7 @@
 /* Turns the parsed stream into units and pieces, and decides how many decoders they get. */
 #pragma once
 
-#include "decode/cuts.h"
+#include "codec/scanner.h"
 #include "decode/schedule.h"
 
 typedef struct {

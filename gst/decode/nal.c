@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "decode/nal.h"
+#include "codec/syntax.h"
 
 #define SEI_RECOVERY_POINT 6
 

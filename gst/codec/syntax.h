@@ -2,7 +2,7 @@
 /* What the scanner shares with its two codecs. */
 #pragma once
 
-#include "decode/cuts.h"
+#include "codec/scanner.h"
 
 /* Reads a NAL unit's bits, without its emulation prevention bytes. Past the end it gives zeros and
  * sets `failed`. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "decode/choice.h"
+#include "codec/decoders.h"
 
 #include <gst/video/video.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* H.264 is cut at IDR pictures only: after any other, a picture may refer to an earlier one. The
  * comments name the syntax elements of the standard's section 7.3 that are passed over. */
-#include "decode/nal.h"
+#include "codec/syntax.h"
 
 enum {
     NAL_SLICE = 1,

@@ -2,7 +2,7 @@
 /* The scanner on its own: headers that the encoders here do not write, and random damage. */
 #include "decode/rig.h"
 
-#include "decode/cuts.h"
+#include "codec/scanner.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* H.265 is cut at IDR and BLA pictures, and at CRA pictures without leading pictures. Those of an
  * IDR refer to nothing before it, and every decoder drops those of a BLA that do. */
-#include "decode/nal.h"
+#include "codec/syntax.h"
 
 enum {
     NAL_FIRST_LEADING = 6,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Framing, and the table of parameter sets. */
-#include "decode/nal.h"
+#include "codec/syntax.h"
 
 #include <string.h>
 
