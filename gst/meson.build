@@ -4,7 +4,6 @@ plugin_include = include_directories('.')
 plugin_sources = files(
   'backend/backend.c',
   'backend/backend_cpu.c',
-  'backend/tensormemory_cpu.c',
   'background/cudamog2.c',
   'background/learner.c',
   'background/modelfile.c',
@@ -14,11 +13,8 @@ plugin_sources = files(
   'base/base_pads.c',
   'base/flight.c',
   'base/meta.c',
-  'base/negotiation.c',
-  'base/sizing.c',
   'common/errors.c',
   'common/hostpool.c',
-  'common/padformat.c',
   'common/settings.c',
   'common/stats.c',
   'detect/cudamotiondetect.c',
@@ -32,27 +28,20 @@ plugin_sources = files(
   'tensor/packer.c',
   'tensor/queue.c',
   'tensor/sequencer.c',
-  'tensor/tensor.c',
 )
 if have_cuda
   plugin_sources += files(
     'backend/backend_cuda.c',
-    'backend/tensormemory_cuda.c',
     'gpu/context.c',
-    'gpu/current.c',
     'gpu/gate.c',
-    'gpu/memory.c',
     'gpu/pinned.c',
-    'gpu/streams.c',
     'gpu/trace.c',
   )
 else
   plugin_sources += files('gpu/context_none.c')
 endif
 
-cuts_sources = files('codec/scanner.c', 'codec/h264.c', 'codec/h265.c', 'decode/nal.c')
-plugin_sources += cuts_sources + files(
-  'codec/decoders.c',
+plugin_sources += files(
   'decode/cudaparalleldec.c',
   'decode/decoder.c',
   'decode/intake.c',
@@ -62,7 +51,7 @@ plugin_sources += cuts_sources + files(
   'decode/worker.c',
 )
 if have_cuda
-  plugin_sources += files('decode/engines.c', 'decode/framememory_cuda.c')
+  plugin_sources += files('decode/framememory_cuda.c')
 endif
 
 config = configuration_data()
@@ -73,22 +62,92 @@ config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_ANALYTICS', gst_analytics_dep.found())
 configure_file(output: 'config.h', configuration: config)
 
-# The plugin, the command and the Python module each link this, so it registers no GObject type.
+# The plugin, the command and the Python module each link their own copy of these libraries, so they
+# register no GObject type.
+shared_deps = [
+  kernels_dep,
+  gst_video_dep,
+  dependency('gstreamer-base-1.0', include_type: 'system'),
+  dependency('gstreamer-codecparsers-1.0', include_type: 'system'),
+]
 codec_dep = declare_dependency(
   link_with: static_library(
     'codec',
-    'codec/registry.c',
-    dependencies: gst_video_dep,
+    [
+      'codec/coding.c',
+      'codec/decoders.c',
+      'codec/h264.c',
+      'codec/h265.c',
+      'codec/libav.c',
+      'codec/mpeg.c',
+      'codec/needs.c',
+      'codec/pipe.c',
+      'codec/registry.c',
+      'codec/scanner.c',
+      'codec/sei.c',
+      'codec/vpx.c',
+    ],
+    dependencies: shared_deps,
     gnu_symbol_visibility: 'hidden',
   ),
   include_directories: plugin_include,
+  dependencies: shared_deps,
+)
+demux_dep = declare_dependency(
+  link_with: static_library(
+    'demux',
+    [
+      'demux/matroska.c',
+      'demux/mp4.c',
+      'demux/mp4_entry.c',
+      'demux/packets.c',
+      'demux/source.c',
+      'demux/stock.c',
+      'demux/structure.c',
+      'demux/survey.c',
+      'demux/timeline.c',
+      'demux/track.c',
+      'demux/video.c',
+    ],
+    dependencies: codec_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: codec_dep,
+)
+
+# What the Python module shares with the elements: formats, and tensors with their memory.
+frame_sources = files(
+  'backend/tensormemory_cpu.c',
+  'base/negotiation.c',
+  'base/sizing.c',
+  'common/padformat.c',
+  'tensor/tensor.c',
+)
+if have_cuda
+  frame_sources += files(
+    'backend/tensormemory_cuda.c',
+    'gpu/current.c',
+    'gpu/engines.c',
+    'gpu/memory.c',
+    'gpu/streams.c',
+  )
+endif
+frames_dep = declare_dependency(
+  link_with: static_library(
+    'frames',
+    frame_sources,
+    include_directories: public_include,
+    dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep],
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: [plugin_include, public_include],
+  dependencies: [kernels_dep, gst_video_dep, gst_cuda_dep],
 )
 
 plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
-  include_directories: public_include,
-  dependencies: [codec_dep, kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
+  dependencies: [codec_dep, frames_dep, gst_analytics_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

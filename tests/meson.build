@@ -78,7 +78,7 @@ executable(
 
 check_parallel = executable(
   'check-parallel',
-  cuts_sources + files(
+  files(
     'support/gpu.c',
     'decode/fake.c',
     'decode/flow.c',
@@ -88,8 +88,7 @@ check_parallel = executable(
     'codec/scanner.c',
     'decode/streams.c',
   ),
-  include_directories: plugin_include,
-  dependencies: [gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
+  dependencies: [codec_dep, gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],
 )
 
 foreach name, suite : {'elements': check_elements, 'parallel': check_parallel}

@@ -16,10 +16,21 @@ GstElementFactory *gst_cm_find_gpu_decoder(const GstCaps *caps, int device, CmEr
 /* The software decoder of the highest rank for `caps`, or NULL. */
 GstElementFactory *gst_cm_find_software_decoder(const GstCaps *caps);
 
+/* The demuxer or parser of the highest rank for `caps` that needs no network, or NULL. */
+GstElementFactory *gst_cm_find_software_element(GstElementFactoryListType kind, GstRank least,
+                                                const GstCaps *caps);
+
+/* Makes decodebin take the decoders that leave their frames on the GPU. */
+void gst_cm_prefer_gpu_decoders(void);
+
+/* Makes it take cudaparalleldec in their place for H.264 and H.265, in a program that reads one
+ * file. The element itself keeps to one decoder for a short one. Call it after the function above.
+ */
+void gst_cm_prefer_parallel_decoding(void);
+
+/* About how long one NVDEC engine takes for `frames` frames of `pixels` pixels. */
+double gst_cm_seconds_to_decode(guint64 frames, guint64 pixels);
+
 /* How many NVDEC decoders would finish `frames` frames of `pixels` pixels soonest, counting the
  * time to make and destroy them, on a card with engines enough. */
 guint gst_cm_decoders_that_pay(guint64 frames, guint64 pixels);
-
-/* What the GPU of a GstCudaContext has. In engines.c, and only in builds with CUDA. */
-guint gst_cm_count_engines(GstObject *context, const GstCaps *caps);
-guint64 gst_cm_free_gpu_memory(GstObject *context);

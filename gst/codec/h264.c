@@ -1,148 +1,168 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* H.264 is cut at IDR pictures only: after any other, a picture may refer to an earlier one. The
- * comments name the syntax elements of the standard's section 7.3 that are passed over. */
+/* H.264 is cut at IDR pictures only: after any other, a picture may refer to an earlier one. */
 #include "codec/syntax.h"
 
-enum {
-    NAL_SLICE = 1,
-    NAL_PARTITION_A = 2,
-    NAL_IDR = 5,
-    NAL_SEI = 6,
-    NAL_SPS = 7,
-    NAL_PPS = 8
-};
+#include <gst/codecparsers/gsth264parser.h>
 
-#define MAX_SPS_ID 31
-#define MAX_PPS_ID 255
-#define SLICE_TYPE_I 2
+#define FORGET_ALL 5 /* a memory management control operation */
 
-/* What decides the layout of a slice header. */
 typedef struct {
-    gboolean separate_planes, frames_only, deltas_are_zero, bottom_field_order, redundant_count;
-    guint frame_number_bits, order_type, order_bits;
-} Layout;
+    GstH264NalParser *parser;
+    gint64 reference_order; /* of the latest reference picture, for pic_order_cnt_type 0 */
+    gint64 frames;          /* frame_num without its wrapping */
+    guint frame_num;
+    bool first_field, bottom; /* the latest picture was the first field of a frame, and which */
+} State;
 
-static void skip_codes(GstCmBits *bits, guint count)
+static void free_state(gpointer data)
 {
-    for (guint i = 0; i < count; i++)
-        gst_cm_bits_golomb(bits, G_MAXUINT32);
+    gst_h264_nal_parser_free(((State *)data)->parser);
+    g_free(data);
 }
 
-static void skip_scaling_list(GstCmBits *bits, int size)
+static void read_sps(GstCmScanner *scanner, State *state, GstH264NalUnit *unit)
 {
-    for (int i = 0, scale = 8; i < size && scale != 0; i++) {
-        const int code = (int)gst_cm_bits_golomb(bits, 256);
-        scale = (scale + (code % 2 ? (code + 1) / 2 : -code / 2) + 256) % 256;
+    GstH264SPS sps;
+    if (gst_h264_parser_parse_sps(state->parser, unit, &sps) != GST_H264_PARSER_OK)
+        return;
+    gst_cm_scanner_keep(scanner, GST_CM_SET_SEQUENCE, sps.id, unit->data, unit->size);
+    const gboolean crops = sps.frame_cropping_flag;
+    scanner->sequence = (GstCmCoding){
+        .width = crops ? sps.crop_rect_width : sps.width,
+        .height = crops ? sps.crop_rect_height : sps.height,
+        .depth = sps.bit_depth_luma_minus8 + 8,
+        .coded_width = sps.width,
+        .coded_height = sps.height,
+        .crops_corner = crops && (sps.crop_rect_x || sps.crop_rect_y),
+    };
+    GST_CM_READ_VUI(&scanner->sequence, sps.vui_parameters);
+    gst_h264_sps_clear(&sps);
+}
+
+static void read_pps(GstCmScanner *scanner, State *state, GstH264NalUnit *unit)
+{
+    GstH264PPS pps;
+    if (gst_h264_parser_parse_pps(state->parser, unit, &pps) != GST_H264_PARSER_OK)
+        return;
+    gst_cm_scanner_keep(scanner, GST_CM_SET_PICTURE, pps.id, unit->data, unit->size);
+    gst_h264_pps_clear(&pps);
+}
+
+/* Section 8.2.1.2. */
+static gint64 expected_order(const GstH264SPS *sps, gint64 frames, bool is_reference)
+{
+    const int cycle = sps->num_ref_frames_in_pic_order_cnt_cycle;
+    const gint64 count = cycle ? CLAMP(frames - !is_reference, 0, 1 << 30) : 0;
+    gint64 order = is_reference ? 0 : sps->offset_for_non_ref_pic;
+    for (int i = 0; i < cycle; i++)
+        order += (count + cycle - 1 - i) / cycle * sps->offset_for_ref_frame[i];
+    return order;
+}
+
+static bool forgets_all(const GstH264SliceHdr *slice)
+{
+    const GstH264DecRefPicMarking *marking = &slice->dec_ref_pic_marking;
+    for (int i = 0; marking->adaptive_ref_pic_marking_mode_flag && i < marking->n_ref_pic_marking;
+         i++)
+        if (marking->ref_pic_marking[i].memory_management_control_operation == FORGET_ALL)
+            return true;
+    return false;
+}
+
+/* The picture order count of section 8.2.1, as far as it takes to sort frames. */
+static gint64 count_order(GstCmScanner *scanner, State *state, const GstH264NalUnit *unit,
+                          const GstH264SliceHdr *slice)
+{
+    const GstH264SPS *sps = slice->pps->sequence;
+    const bool is_reference = unit->ref_idc != 0;
+    if (unit->idr_pic_flag || (is_reference && forgets_all(slice))) {
+        scanner->epoch++;
+        state->frames = state->frame_num = 0;
+        return state->reference_order = unit->idr_pic_flag ? slice->pic_order_cnt_lsb : 0;
     }
+    state->frames += (slice->frame_num - state->frame_num) & (sps->max_frame_num - 1);
+    state->frame_num = slice->frame_num;
+    if (sps->pic_order_cnt_type == 1)
+        return expected_order(sps, state->frames, is_reference) + slice->delta_pic_order_cnt[0];
+    if (sps->pic_order_cnt_type == 2)
+        return 2 * state->frames - !is_reference;
+    const gint64 order = gst_cm_unwrap_order(state->reference_order, slice->pic_order_cnt_lsb,
+                                             sps->log2_max_pic_order_cnt_lsb_minus4 + 4);
+    if (is_reference)
+        state->reference_order = order;
+    return order;
 }
 
-static gboolean has_chroma_format(guint profile)
+static GstCmPicture kind_of(const GstCmScanner *scanner, const GstH264NalUnit *unit,
+                            const GstH264SliceHdr *slice)
 {
-    static const guint8 profiles[] = {44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 244};
-    for (gsize i = 0; i < sizeof profiles; i++)
-        if (profile == profiles[i])
-            return TRUE;
-    return FALSE;
-}
-
-static gboolean read_sps(GstCmBits *bits, Layout *layout)
-{
-    gst_cm_bits_skip(bits, 8);
-    const guint profile = gst_cm_bits_read(bits, 8);
-    gst_cm_bits_skip(bits, 16); /* constraints, level */
-    skip_codes(bits, 1);        /* seq_parameter_set_id */
-    if (has_chroma_format(profile)) {
-        const gboolean full_chroma = gst_cm_bits_golomb(bits, 3) == 3;
-        layout->separate_planes = full_chroma && gst_cm_bits_read(bits, 1);
-        skip_codes(bits, 2);       /* bit depths */
-        gst_cm_bits_skip(bits, 1); /* qpprime_y_zero_transform_bypass_flag */
-        if (gst_cm_bits_read(bits, 1))
-            for (int list = 0; list < (full_chroma ? 12 : 8); list++)
-                if (gst_cm_bits_read(bits, 1))
-                    skip_scaling_list(bits, list < 6 ? 16 : 64);
-    }
-    layout->frame_number_bits = gst_cm_bits_golomb(bits, 12) + 4;
-    layout->order_type = gst_cm_bits_golomb(bits, 2);
-    if (layout->order_type == 0) {
-        layout->order_bits = gst_cm_bits_golomb(bits, 12) + 4;
-    } else if (layout->order_type == 1) {
-        layout->deltas_are_zero = gst_cm_bits_read(bits, 1) != 0;
-        skip_codes(bits, 2);                             /* two offsets */
-        skip_codes(bits, gst_cm_bits_golomb(bits, 255)); /* offset_for_ref_frame */
-    }
-    skip_codes(bits, 1);       /* max_num_ref_frames */
-    gst_cm_bits_skip(bits, 1); /* gaps_in_frame_num_value_allowed_flag */
-    skip_codes(bits, 2);       /* the size */
-    layout->frames_only = gst_cm_bits_read(bits, 1) != 0;
-    return !bits->failed;
-}
-
-static gboolean find_layout(const GstCmCuts *cuts, guint pps_id, Layout *layout)
-{
-    GstCmBits pps = gst_cm_cuts_find(cuts, GST_CM_SET_PICTURE, pps_id);
-    gst_cm_bits_skip(&pps, 8);
-    skip_codes(&pps, 1); /* pic_parameter_set_id */
-    GstCmBits sps =
-        gst_cm_cuts_find(cuts, GST_CM_SET_SEQUENCE, gst_cm_bits_golomb(&pps, MAX_SPS_ID));
-    gst_cm_bits_skip(&pps, 1); /* entropy_coding_mode_flag */
-    layout->bottom_field_order = gst_cm_bits_read(&pps, 1) != 0;
-    gst_cm_bits_golomb(&pps, 0); /* slice groups, which neither NVDEC nor libav decodes */
-    skip_codes(&pps, 2);         /* reference counts */
-    gst_cm_bits_skip(&pps, 3);   /* weighted prediction */
-    skip_codes(&pps, 3);         /* quantisers */
-    gst_cm_bits_skip(&pps, 2);   /* deblocking, constrained_intra_pred_flag */
-    layout->redundant_count = gst_cm_bits_read(&pps, 1) != 0;
-    return !pps.failed && read_sps(&sps, layout);
-}
-
-static GstCmPicture read_idr(const GstCmCuts *cuts, GstCmBits *bits)
-{
-    Layout layout = {0};
-    gst_cm_bits_golomb(bits, 0); /* first_mb_in_slice; any other means that a slice is lost */
-    skip_codes(bits, 1);         /* slice_type */
-    if (!find_layout(cuts, gst_cm_bits_golomb(bits, MAX_PPS_ID), &layout))
-        return GST_CM_PICTURE_UNREADABLE;
-
-    gst_cm_bits_skip(bits, (layout.separate_planes ? 2 : 0) + layout.frame_number_bits);
-    const gboolean field = !layout.frames_only && gst_cm_bits_read(bits, 1);
-    gst_cm_bits_skip(bits, field); /* bottom_field_flag */
-    skip_codes(bits, 1);           /* idr_pic_id */
-    const guint bottom_deltas = layout.bottom_field_order && !field;
-    if (layout.order_type == 0) {
-        gst_cm_bits_skip(bits, layout.order_bits);
-        skip_codes(bits, bottom_deltas);
-    } else if (layout.order_type == 1 && !layout.deltas_are_zero) {
-        skip_codes(bits, 1 + bottom_deltas);
-    }
-    skip_codes(bits, layout.redundant_count);
-    const gboolean no_output_of_prior_pics = gst_cm_bits_read(bits, 1) != 0;
-    if (bits->failed)
-        return GST_CM_PICTURE_UNREADABLE;
-    return no_output_of_prior_pics ? GST_CM_PICTURE_DISCARDING : GST_CM_PICTURE_CLEAN;
-}
-
-static GstCmPicture read_slice(GstCmBits *bits, gboolean recovery_point)
-{
-    skip_codes(bits, 1); /* first_mb_in_slice */
-    if (gst_cm_bits_golomb(bits, 9) % 5 == SLICE_TYPE_I)
+    if (unit->idr_pic_flag)
+        return slice->dec_ref_pic_marking.no_output_of_prior_pics_flag ? GST_CM_PICTURE_DISCARDING
+                                                                       : GST_CM_PICTURE_CLEAN;
+    if (GST_H264_IS_I_SLICE(slice))
         return GST_CM_PICTURE_OPEN;
-    return recovery_point ? GST_CM_PICTURE_REFRESH : GST_CM_PICTURE_ORDINARY;
+    return scanner->recovery.recovers ? GST_CM_PICTURE_REFRESH : GST_CM_PICTURE_ORDINARY;
 }
 
-void gst_cm_h264_read(GstCmCuts *cuts, GstCmBits *bits, GstCmScan *scan)
+static void read_slice(GstCmScanner *scanner, State *state, GstH264NalUnit *unit)
 {
-    const guint type = gst_cm_bits_read(bits, 8) & 31;
-    const gboolean first = scan->picture == GST_CM_PICTURE_NONE;
-    if (type == NAL_SPS) {
-        gst_cm_bits_skip(bits, 24);
-        gst_cm_cuts_keep(cuts, GST_CM_SET_SEQUENCE, gst_cm_bits_golomb(bits, MAX_SPS_ID), bits);
-    } else if (type == NAL_PPS) {
-        gst_cm_cuts_keep(cuts, GST_CM_SET_PICTURE, gst_cm_bits_golomb(bits, MAX_PPS_ID), bits);
-    } else if (type == NAL_SEI && first) {
-        scan->recovery_point |= gst_cm_sei_has_recovery_point(bits);
-    } else if (type == NAL_IDR && first) {
-        scan->picture = read_idr(cuts, bits);
-    } else if ((type == NAL_SLICE || type == NAL_PARTITION_A) && first) {
-        scan->picture = read_slice(bits, scan->recovery_point);
+    GstCmPacketInfo *info = &scanner->info;
+    const bool first = info->picture == GST_CM_PICTURE_NONE;
+    /* A later slice matters only if it begins a picture: then first_mb_in_slice is the one bit 1.
+     */
+    if (!first && (unit->size < 2 || !(unit->data[1] & 0x80)))
+        return;
+    GstH264SliceHdr slice;
+    if (gst_h264_parser_parse_slice_hdr(state->parser, unit, &slice, TRUE, TRUE) !=
+            GST_H264_PARSER_OK ||
+        (unit->idr_pic_flag && slice.first_mb_in_slice != 0)) {
+        info->picture = first ? GST_CM_PICTURE_UNREADABLE : info->picture;
+        return;
     }
+
+    const bool second_field = slice.field_pic_flag && state->first_field &&
+                              state->bottom != slice.bottom_field_flag &&
+                              state->frame_num == slice.frame_num;
+    state->first_field = slice.field_pic_flag && !second_field;
+    state->bottom = slice.bottom_field_flag;
+    const gint64 order = count_order(scanner, state, unit, &slice);
+    if (!first) {
+        info->disposable &= unit->ref_idc == 0;
+    } else if (second_field) {
+        info->picture = GST_CM_PICTURE_ORDINARY;
+        info->hidden = info->continues = true;
+    } else {
+        if (scanner->unrecovered && unit->ref_idc)
+            scanner->unrecovered--;
+        const GstCmRecovery *recovery = &scanner->recovery;
+        gst_cm_scanner_found(scanner, kind_of(scanner, unit, &slice), order);
+        info->entry = unit->idr_pic_flag || (info->picture == GST_CM_PICTURE_OPEN &&
+                                             recovery->exactly && recovery->recovery_frames == 0);
+        info->afresh = unit->idr_pic_flag;
+        info->disposable = unit->ref_idc == 0 && !slice.field_pic_flag;
+    }
+}
+
+void gst_cm_h264_read(GstCmScanner *scanner, const guint8 *data, gsize size)
+{
+    if (!scanner->state) {
+        scanner->state = g_memdup2(&(State){gst_h264_nal_parser_new()}, sizeof(State));
+        scanner->free_state = free_state;
+    }
+    GstH264NalUnit unit = {.ref_idc = data[0] >> 5 & 3,
+                           .type = data[0] & 31,
+                           .idr_pic_flag = (data[0] & 31) == GST_H264_NAL_SLICE_IDR,
+                           .size = size,
+                           .valid = TRUE,
+                           .data = (guint8 *)data,
+                           .header_bytes = 1};
+    if (unit.type == GST_H264_NAL_SPS)
+        read_sps(scanner, scanner->state, &unit);
+    else if (unit.type == GST_H264_NAL_PPS)
+        read_pps(scanner, scanner->state, &unit);
+    else if (unit.type == GST_H264_NAL_SEI)
+        gst_cm_scanner_read_sei(scanner, data + 1, size - 1);
+    else if (unit.idr_pic_flag || unit.type == GST_H264_NAL_SLICE ||
+             unit.type == GST_H264_NAL_SLICE_DPA)
+        read_slice(scanner, scanner->state, &unit);
 }

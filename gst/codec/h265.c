@@ -3,86 +3,142 @@
  * IDR refer to nothing before it, and every decoder drops those of a BLA that do. */
 #include "codec/syntax.h"
 
-enum {
-    NAL_FIRST_LEADING = 6,
-    NAL_LAST_LEADING = 9,
-    NAL_FIRST_BLA = 16,
-    NAL_CRA = 21,
-    NAL_VPS = 32,
-    NAL_SPS = 33,
-    NAL_PPS = 34,
-    NAL_END_OF_SEQUENCE = 36,
-    NAL_END_OF_STREAM = 37,
-    NAL_PREFIX_SEI = 39,
-};
+#include <gst/codecparsers/gsth265parser.h>
 
-#define HEADER_BITS 16
-#define MAX_SPS_ID 15
-#define MAX_PPS_ID 63
-#define PROFILE_BITS 88
-#define LEVEL_BITS 8
+#define HEADER_BYTES 2
 
-static guint read_sps_id(GstCmBits *bits)
+typedef struct {
+    GstH265Parser *parser;
+    gint64 base_order;   /* of the latest picture that others count from */
+    bool in_sequence;    /* there has been a key frame, and no end of a sequence since */
+    bool sequence_ended; /* since the last slice, in whichever packet */
+    bool skips_leading;  /* the latest key frame began a sequence */
+    union {              /* too large for the stack */
+        GstH265VPS vps;
+        GstH265SPS sps;
+        GstH265PPS pps;
+    };
+} State;
+
+static void free_state(gpointer data)
 {
-    gst_cm_bits_skip(bits, 4); /* sps_video_parameter_set_id */
-    const guint sub_layers = gst_cm_bits_read(bits, 3);
-    gst_cm_bits_skip(bits, 1 + PROFILE_BITS + LEVEL_BITS);
-    guint sub_layer_bits = 0;
-    for (guint i = 0; i < sub_layers; i++) {
-        sub_layer_bits += gst_cm_bits_read(bits, 1) * PROFILE_BITS;
-        sub_layer_bits += gst_cm_bits_read(bits, 1) * LEVEL_BITS;
-    }
-    gst_cm_bits_skip(bits, sub_layers ? 2 * (8 - sub_layers) + sub_layer_bits : 0);
-    return gst_cm_bits_golomb(bits, MAX_SPS_ID);
+    gst_h265_parser_free(((State *)data)->parser);
+    g_free(data);
 }
 
-static gboolean has_sets(const GstCmCuts *cuts, guint pps_id)
+static void read_sps(GstCmScanner *scanner, State *state, GstH265NalUnit *unit)
 {
-    GstCmBits pps = gst_cm_cuts_find(cuts, GST_CM_SET_PICTURE, pps_id);
-    gst_cm_bits_skip(&pps, HEADER_BITS);
-    gst_cm_bits_golomb(&pps, MAX_PPS_ID);
-    const guint sps_id = gst_cm_bits_golomb(&pps, MAX_SPS_ID);
-    return !pps.failed && !gst_cm_cuts_find(cuts, GST_CM_SET_SEQUENCE, sps_id).failed;
-}
-
-static GstCmPicture read_slice(const GstCmCuts *cuts, GstCmBits *bits, guint type,
-                               const GstCmScan *scan)
-{
-    if (type >= NAL_FIRST_LEADING && type <= NAL_LAST_LEADING)
-        return GST_CM_PICTURE_LEADING;
-    if (type < NAL_FIRST_BLA)
-        return scan->recovery_point ? GST_CM_PICTURE_REFRESH : GST_CM_PICTURE_ORDINARY;
-
-    const gboolean first_slice = gst_cm_bits_read(bits, 1) != 0;
-    const gboolean no_output_of_prior_pics = gst_cm_bits_read(bits, 1) != 0;
-    const guint pps_id = gst_cm_bits_golomb(bits, MAX_PPS_ID);
-    if (bits->failed || !first_slice || !has_sets(cuts, pps_id))
-        return GST_CM_PICTURE_UNREADABLE;
-    /* A CRA picture that starts a sequence discards whatever its flag says (section C.5.2.2). */
-    if (no_output_of_prior_pics || (type == NAL_CRA && scan->sequence_ended))
-        return GST_CM_PICTURE_DISCARDING;
-    return type == NAL_CRA ? GST_CM_PICTURE_CLEAN_UNLESS_LED : GST_CM_PICTURE_CLEAN;
-}
-
-void gst_cm_h265_read(GstCmCuts *cuts, GstCmBits *bits, GstCmScan *scan)
-{
-    const guint header = gst_cm_bits_read(bits, HEADER_BITS);
-    const guint type = header >> 9 & 63, layer = header >> 3 & 63;
-    const gboolean first = scan->picture == GST_CM_PICTURE_NONE;
-    if (bits->failed || layer != 0)
+    GstH265SPS *sps = &state->sps;
+    if (gst_h265_parser_parse_sps(state->parser, unit, sps, TRUE) != GST_H265_PARSER_OK &&
+        gst_h265_parser_parse_sps(state->parser, unit, sps, FALSE) != GST_H265_PARSER_OK)
         return;
-    if (type == NAL_VPS) {
-        gst_cm_cuts_keep(cuts, GST_CM_SET_VIDEO, gst_cm_bits_read(bits, 4), bits);
-    } else if (type == NAL_SPS) {
-        gst_cm_cuts_keep(cuts, GST_CM_SET_SEQUENCE, read_sps_id(bits), bits);
-    } else if (type == NAL_PPS) {
-        gst_cm_cuts_keep(cuts, GST_CM_SET_PICTURE, gst_cm_bits_golomb(bits, MAX_PPS_ID), bits);
-    } else if (type == NAL_END_OF_SEQUENCE || type == NAL_END_OF_STREAM) {
-        scan->sequence_ended = TRUE;
-    } else if (type == NAL_PREFIX_SEI && first) {
-        scan->recovery_point |= gst_cm_sei_has_recovery_point(bits);
-    } else if (first && (type <= NAL_LAST_LEADING || (type >= NAL_FIRST_BLA && type <= NAL_CRA))) {
-        scan->picture = read_slice(cuts, bits, type, scan);
-        scan->sequence_ended = FALSE;
+    gst_cm_scanner_keep(scanner, GST_CM_SET_SEQUENCE, sps->id, unit->data, unit->size);
+    const gboolean crops = sps->conformance_window_flag;
+    scanner->sequence = (GstCmCoding){
+        .width = crops ? sps->crop_rect_width : sps->width,
+        .height = crops ? sps->crop_rect_height : sps->height,
+        .depth = sps->bit_depth_luma_minus8 + 8,
+        .coded_width = sps->width,
+        .coded_height = sps->height,
+        .crops_corner = crops && (sps->crop_rect_x || sps->crop_rect_y),
+    };
+    GST_CM_READ_VUI(&scanner->sequence, sps->vui_params);
+}
+
+static GstCmPicture kind_of(const GstCmScanner *scanner, const State *state, guint type,
+                            const GstH265SliceHdr *slice)
+{
+    if (GST_H265_IS_NAL_TYPE_RADL(type) || GST_H265_IS_NAL_TYPE_RASL(type))
+        return GST_CM_PICTURE_LEADING;
+    if (!GST_H265_IS_NAL_TYPE_IRAP(type))
+        return scanner->recovery.recovers ? GST_CM_PICTURE_REFRESH : GST_CM_PICTURE_ORDINARY;
+    /* A CRA picture that starts a sequence discards whatever its flag says (section C.5.2.2). */
+    const bool cra = GST_H265_IS_NAL_TYPE_CRA(type);
+    if (slice->no_output_of_prior_pics_flag || (cra && state->sequence_ended))
+        return GST_CM_PICTURE_DISCARDING;
+    return cra ? GST_CM_PICTURE_CLEAN_UNLESS_LED : GST_CM_PICTURE_CLEAN;
+}
+
+static void take_picture(GstCmScanner *scanner, State *state, const GstH265NalUnit *unit,
+                         const GstH265SliceHdr *slice)
+{
+    const GstH265SPS *sps = slice->pps->sps;
+    const guint type = unit->type;
+    const bool key = GST_H265_IS_NAL_TYPE_IRAP(type);
+    gint64 order = gst_cm_unwrap_order(state->base_order, slice->pic_order_cnt_lsb,
+                                       sps->log2_max_pic_order_cnt_lsb_minus4 + 4);
+    if (key) {
+        state->skips_leading = !GST_H265_IS_NAL_TYPE_CRA(type) || !state->in_sequence;
+        state->in_sequence = true;
+    }
+    if (key && state->skips_leading) {
+        scanner->epoch++;
+        order = slice->pic_order_cnt_lsb;
+    }
+    /* Even types below the key frames' are referred to only from higher sub-layers. */
+    const bool unreferred = !key && type % 2 == 0;
+    GstCmPicture picture = kind_of(scanner, state, type, slice);
+    if (unit->temporal_id_plus1 == 1 && !unreferred && picture != GST_CM_PICTURE_LEADING)
+        state->base_order = order;
+
+    /* Decoders start at key frames only. */
+    GstCmPacketInfo *info = &scanner->info;
+    if (picture == GST_CM_PICTURE_REFRESH && !scanner->started)
+        picture = GST_CM_PICTURE_ORDINARY;
+    gst_cm_scanner_found(scanner, picture, order);
+    const bool skipped = GST_H265_IS_NAL_TYPE_RASL(type) && state->skips_leading;
+    info->entry = key;
+    info->afresh = key && state->skips_leading;
+    info->hidden |= skipped || (slice->pps->output_flag_present_flag && !slice->pic_output_flag);
+    info->disposable =
+        skipped || (unreferred && unit->temporal_id_plus1 == sps->max_sub_layers_minus1 + 1);
+}
+
+static void read_slice(GstCmScanner *scanner, State *state, GstH265NalUnit *unit)
+{
+    GstH265SliceHdr slice;
+    scanner->info.picture = GST_CM_PICTURE_UNREADABLE;
+    if (gst_h265_parser_parse_slice_hdr(state->parser, unit, &slice) == GST_H265_PARSER_OK) {
+        if (slice.first_slice_segment_in_pic_flag)
+            take_picture(scanner, state, unit, &slice);
+        gst_h265_slice_hdr_free(&slice);
+    }
+    state->sequence_ended = false;
+}
+
+void gst_cm_h265_read(GstCmScanner *scanner, const guint8 *data, gsize size)
+{
+    if (!scanner->state) {
+        scanner->state = g_new0(State, 1);
+        scanner->free_state = free_state;
+        ((State *)scanner->state)->parser = gst_h265_parser_new();
+    }
+    State *state = scanner->state;
+    if (size < HEADER_BYTES || (GST_READ_UINT16_BE(data) >> 3 & 63) != 0) /* another layer */
+        return;
+    GstH265NalUnit unit = {.type = data[0] >> 1 & 63,
+                           .temporal_id_plus1 = data[1] & 7,
+                           .size = size,
+                           .valid = TRUE,
+                           .data = (guint8 *)data,
+                           .header_bytes = HEADER_BYTES};
+    const guint type = unit.type;
+    if (type == GST_H265_NAL_VPS) {
+        if (gst_h265_parser_parse_vps(state->parser, &unit, &state->vps) == GST_H265_PARSER_OK)
+            gst_cm_scanner_keep(scanner, GST_CM_SET_VIDEO, state->vps.id, data, size);
+    } else if (type == GST_H265_NAL_SPS) {
+        read_sps(scanner, state, &unit);
+    } else if (type == GST_H265_NAL_PPS) {
+        if (gst_h265_parser_parse_pps(state->parser, &unit, &state->pps) == GST_H265_PARSER_OK)
+            gst_cm_scanner_keep(scanner, GST_CM_SET_PICTURE, state->pps.id, data, size);
+    } else if (type == GST_H265_NAL_EOS || type == GST_H265_NAL_EOB) {
+        state->sequence_ended = true;
+        state->in_sequence = scanner->info.disposable = false;
+    } else if (type == GST_H265_NAL_PREFIX_SEI) {
+        gst_cm_scanner_read_sei(scanner, data + HEADER_BYTES, size - HEADER_BYTES);
+    } else if (scanner->info.picture == GST_CM_PICTURE_NONE &&
+               (type <= GST_H265_NAL_SLICE_RASL_R ||
+                (type >= GST_H265_NAL_SLICE_BLA_W_LP && type <= GST_H265_NAL_SLICE_CRA_NUT))) {
+        read_slice(scanner, state, &unit);
     }
 }

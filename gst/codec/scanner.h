@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads H.264 and H.265 access units far enough to tell where decoding can start afresh, and keeps
- * the parameter sets that a decoder needs to start there. Any bytes are safe to give it. */
+/* Says what each packet of a stream is, and keeps the headers that a decoder needs to start in the
+ * middle. It takes the packets in decoding order, from any place on. Any bytes are safe to give it.
+ */
 #pragma once
 
-#include <gst/gst.h>
+#include "codec/coding.h"
+
+#include <stdbool.h>
 
 typedef enum {
-    GST_CM_PICTURE_NONE,     /* the unit has no slice */
+    GST_CM_PICTURE_NONE,     /* the packet has no picture */
     GST_CM_PICTURE_ORDINARY, /* depends on earlier pictures, and is shown after its key frame */
     GST_CM_PICTURE_LEADING,  /* follows a key frame in the stream, and is shown before it */
     GST_CM_PICTURE_CLEAN,    /* nothing from here on depends on what came before */
@@ -19,18 +22,48 @@ typedef enum {
     GST_CM_PICTURE_UNREADABLE,
 } GstCmPicture;
 
-typedef struct GstCmCuts GstCmCuts;
+typedef struct {
+    GstCmPicture picture; /* the first in the packet */
 
-GstCmCuts *gst_cm_cuts_new(void);
-void gst_cm_cuts_free(GstCmCuts *cuts);
+    /* Decoding can start here: each picture that is shown from this one on comes out exact. */
+    bool entry;
+    bool afresh;     /* H.264 and H.265: a decoder forgets all earlier pictures here */
+    bool disposable; /* leaving the packet out changes no other picture */
+    bool broken;     /* it should have a picture, and none can be read */
+
+    /* No frame comes of it, for a decoder that started where the scanner did. */
+    bool hidden;
+    bool continues; /* it is hidden, because it ends the frame of the packet before */
+    bool packed;    /* its frames come out with other packets' timestamps */
+
+    gint64 order; /* rises in the order in which frames are shown */
+} GstCmPacketInfo;
+
+typedef struct GstCmScanner GstCmScanner;
+
+GstCmScanner *gst_cm_scanner_new(void);
+void gst_cm_scanner_free(GstCmScanner *scanner);
 
 /* Takes the codec, the framing and any parameter sets from fixed caps. */
-void gst_cm_cuts_set_caps(GstCmCuts *cuts, const GstCaps *caps);
+void gst_cm_scanner_set_caps(GstCmScanner *scanner, const GstCaps *caps);
 
-GstCmPicture gst_cm_cuts_scan(GstCmCuts *cuts, const guint8 *data, gsize size);
+/* Takes the result of gst_cm_scanner_get_sets(). */
+void gst_cm_scanner_set_sets(GstCmScanner *scanner, GstBuffer *sets);
+
+/* Of a codec that it does not know, it takes a packet's word for being a key frame. */
+GstCmPacketInfo gst_cm_scanner_read(GstCmScanner *scanner, GstBuffer *packet);
 
 /* The parameter sets so far, framed as the stream is. */
-GstBuffer *gst_cm_cuts_get_sets(const GstCmCuts *cuts);
+GstBuffer *gst_cm_scanner_get_sets(const GstCmScanner *scanner);
 
 /* Changes whenever the content of a set does, and is never 0. */
-guint64 gst_cm_cuts_get_version(const GstCmCuts *cuts);
+guint64 gst_cm_scanner_get_version(const GstCmScanner *scanner);
+
+/* Adds what the latest sequence parameter set says. */
+void gst_cm_scanner_refine(const GstCmScanner *scanner, GstCmCoding *coding);
+
+/* As the latest SEI message on it has said. */
+GstVideoOrientationMethod gst_cm_scanner_get_orientation(const GstCmScanner *scanner);
+
+/* A picture that is mirrored left to right if `mirrored`, and then turned clockwise. */
+GstVideoOrientationMethod gst_cm_orientation(gboolean mirrored, int quarter_turns);

@@ -4,15 +4,16 @@
  * Recorded video goes from the sink pad to the schedule, and reaches the base class only when its
  * frames are played. Live video, reverse playback and trick modes reach the base class at once, and
  * one decoder works on the streaming thread. */
+#include "codec/decoders.h"
 #include "common/elements.h"
 #include "common/errors.h"
 #include "common/log.h"
 #include "common/padformat.h"
 #include "config.h"
-#include "codec/decoders.h"
 #include "decode/intake.h"
 #include "decode/output.h"
 #include "gpu/context.h"
+#include "gpu/engines.h"
 
 #define DEFAULT_MAX_MEMORY ((guint64)2 << 30)
 #define MAX_DECODERS 64

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "decode/decoder.h"
 
+#include "codec/libav.h"
 #include "common/log.h"
 #include "gpu/context.h"
 
@@ -11,6 +12,7 @@ struct GstCmDecoder {
     GstMiniObject *lane;
     GstCaps *label; /* of the metadata that takes a unit's number through the decoder */
     GstCaps *output_caps;
+    gboolean stepwise;   /* it is libav, and has no frame threads */
     gboolean has_output; /* since it was made, drained or flushed */
     _Atomic(char *) problem;
 
@@ -193,9 +195,9 @@ static GstPad *new_pad(GstCmDecoder *self, const char *name, GstPadDirection dir
     return pad;
 }
 
-static gboolean open_element(GstCmDecoder *self, GstElementFactory *factory)
+static gboolean open_element(GstCmDecoder *self, const GstCmUnit *unit)
 {
-    GstElement *element = gst_element_factory_create(factory, NULL);
+    GstElement *element = gst_element_factory_create(unit->factory, NULL);
     if (!element)
         return FALSE;
     self->element = gst_object_ref_sink(element);
@@ -205,6 +207,9 @@ static gboolean open_element(GstCmDecoder *self, GstElementFactory *factory)
     if (self->setup.waiting_frames &&
         g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
         gst_util_set_object_arg(G_OBJECT(element), "max-threads", "1");
+    self->stepwise = gst_cm_is_libav(element) && (self->setup.waiting_frames || unit->starts_open);
+    if (self->stepwise)
+        gst_cm_libav_go_stepwise(element);
     gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(element),
                                      gst_video_decoder_get_max_errors(self->setup.owner->element));
     g_autoptr(GstBus) bus = gst_bus_new();
@@ -259,11 +264,13 @@ void gst_cm_decoder_free(GstCmDecoder *self)
 
 static GstFlowReturn prepare(GstCmDecoder *self, const GstCmUnit *unit, GstSegmentFlags flags)
 {
-    if (self->element && gst_element_get_factory(self->element) != unit->factory) {
+    if (self->element &&
+        (gst_element_get_factory(self->element) != unit->factory ||
+         (unit->starts_open && !self->stepwise && gst_cm_is_libav(self->element)))) {
         gst_cm_decoder_drain(self);
         close_element(self);
     }
-    if (!self->element && !open_element(self, unit->factory)) {
+    if (!self->element && !open_element(self, unit)) {
         keep_problem(self, "The decoder does not start.");
         close_element(self);
         return GST_FLOW_NOT_NEGOTIATED;
@@ -297,7 +304,9 @@ GstFlowReturn gst_cm_decoder_feed(GstCmDecoder *self, const GstCmUnit *unit, Gst
         gst_buffer_prepend_memory(buffer, gst_buffer_get_all_memory(unit->sets));
     self->sets_version = unit->sets_version;
     gst_buffer_add_reference_timestamp_meta(buffer, self->label, unit->number, GST_CLOCK_TIME_NONE);
-    return gst_pad_push(self->feed, buffer);
+    return unit->starts_open && self->stepwise
+               ? gst_cm_libav_push_open_start(self->feed, self->element, buffer)
+               : gst_pad_push(self->feed, buffer);
 }
 
 /* After the end of a stream a decoder would take no more. After that of a segment it does. */

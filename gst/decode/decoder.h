@@ -16,6 +16,7 @@ typedef struct {
     GstElementFactory *factory;
     GstBuffer *sets; /* the parameter sets, where a decoder may start here; otherwise NULL */
     guint64 sets_version;
+    gboolean starts_open; /* it is the first after a start or a seek, and no IDR picture */
 } GstCmUnit;
 
 void gst_cm_unit_clear(GstCmUnit *unit);

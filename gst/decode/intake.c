@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "decode/intake.h"
 
+#include "codec/decoders.h"
+#include "codec/libav.h"
 #include "common/log.h"
 #include "config.h"
-#include "codec/decoders.h"
+#include "gpu/engines.h"
 
 /* A decoder's pipeline runs empty at the end of a piece, so shorter ones are joined. */
 #define MIN_PIECE_UNITS 24
@@ -15,14 +17,15 @@
 
 void gst_cm_intake_init(GstCmIntake *self, GstElement *element, GstCmSchedule *schedule)
 {
-    *self = (GstCmIntake){.element = element, .schedule = schedule, .cuts = gst_cm_cuts_new()};
+    *self =
+        (GstCmIntake){.element = element, .schedule = schedule, .scanner = gst_cm_scanner_new()};
     gst_segment_init(&self->segment, GST_FORMAT_TIME);
 }
 
 void gst_cm_intake_clear(GstCmIntake *self)
 {
     gst_cm_unit_clear(&self->held);
-    g_clear_pointer(&self->cuts, gst_cm_cuts_free);
+    g_clear_pointer(&self->scanner, gst_cm_scanner_free);
     gst_clear_caps(&self->caps);
     gst_clear_object(&self->factory);
 }
@@ -41,7 +44,7 @@ void gst_cm_intake_set_format(GstCmIntake *self, GstCaps *caps, GstElementFactor
         return;
     gst_caps_replace(&self->caps, caps);
     gst_object_replace((GstObject **)&self->factory, GST_OBJECT(factory));
-    gst_cm_cuts_set_caps(self->cuts, caps);
+    gst_cm_scanner_set_caps(self->scanner, caps);
 }
 
 void gst_cm_intake_restart(GstCmIntake *self)
@@ -53,20 +56,19 @@ void gst_cm_intake_restart(GstCmIntake *self)
 
 static GstCmPicture read_unit(GstCmIntake *self, GstBuffer *buffer, GstCmUnit *unit)
 {
-    GstCmPicture picture = GST_CM_PICTURE_NONE;
-    GstMapInfo map;
-    if (gst_buffer_map(buffer, &map, GST_MAP_READ)) {
-        picture = gst_cm_cuts_scan(self->cuts, map.data, map.size);
-        gst_buffer_unmap(buffer, &map);
-    }
+    const GstCmPacketInfo info = gst_cm_scanner_read(self->scanner, buffer);
+    const GstCmPicture picture = info.picture;
+    const gboolean starts_open =
+        self->run_units == 0 && gst_cm_starts_open(gst_cm_codec_of(self->caps), &info);
     const gboolean may_start = self->run_units++ == 0 || picture == GST_CM_PICTURE_CLEAN ||
                                picture == GST_CM_PICTURE_CLEAN_UNLESS_LED;
     *unit = (GstCmUnit){.buffer = buffer,
                         .number = ++self->units,
+                        .starts_open = starts_open,
                         .caps = gst_caps_ref(self->caps),
                         .factory = gst_object_ref(self->factory),
-                        .sets = may_start ? gst_cm_cuts_get_sets(self->cuts) : NULL,
-                        .sets_version = gst_cm_cuts_get_version(self->cuts)};
+                        .sets = may_start ? gst_cm_scanner_get_sets(self->scanner) : NULL,
+                        .sets_version = gst_cm_scanner_get_version(self->scanner)};
     return picture;
 }
 

@@ -8,7 +8,7 @@
 typedef struct {
     GstElement *element;
     GstCmSchedule *schedule;
-    GstCmCuts *cuts;
+    GstCmScanner *scanner;
     GstCaps *caps;
     GstElementFactory *factory;
 

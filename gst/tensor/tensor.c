@@ -135,7 +135,10 @@ GstCmTensor *gst_cm_tensor_take(GstCmTensorPool *pool, GstCmBackend *backend, gu
         return NULL;
 
     for (guint i = 0; i < tensor->n_readers; i++) {
-        if (!backend->ops->wait_for_mark(backend, reader_at(tensor, i)->mark, error)) {
+        Reader *reader = reader_at(tensor, i);
+        if (!backend && reader->mark) {
+            pool->memory.ops->end_mark(pool->memory.owner, g_steal_pointer(&reader->mark));
+        } else if (backend && !backend->ops->wait_for_mark(backend, reader->mark, error)) {
             free_tensor(tensor);
             return NULL;
         }

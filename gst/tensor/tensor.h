@@ -40,7 +40,7 @@ void gst_cm_tensor_pool_close(GstCmTensorPool *pool);
 size_t gst_cm_tensor_pool_bytes(GstCmTensorPool *pool);
 
 /* An empty tensor. The work that is queued on the back end from now on waits for its last readers.
- * The device is ready for calls. */
+ * The device is ready for calls. Without a back end, this call waits for them. */
 GstCmTensor *gst_cm_tensor_take(GstCmTensorPool *pool, GstCmBackend *backend, guint capacity,
                                 CmError *error);
 

@@ -9,14 +9,6 @@ gboolean fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 gboolean has_element(const char *name);
 
-/* Makes decodebin take the decoders that leave their frames on the GPU. */
-void prefer_gpu_decoders(void);
-
-/* Makes it take cudaparalleldec in their place for H.264 and H.265, in a program that reads one
- * file. The element itself keeps to one decoder for a short one. Call it after the function above.
- */
-void prefer_parallel_decoding(void);
-
 gboolean in_cuda_memory(const GstCaps *caps);
 
 /* What has to stand between a decoder and the element of the plugin that `name` names, as part of a

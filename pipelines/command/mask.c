@@ -5,6 +5,7 @@
  *
  * This needs nothing of the plugin at compile time, so it can start an application. */
 #include "app/app.h"
+#include "codec/decoders.h"
 #include "command/command.h"
 
 #include <errno.h>
@@ -332,8 +333,8 @@ static gboolean parse_and_write(int argc, char **argv, GError **error)
         return fail(error, "an encoder is missing; install x264enc, openh264enc or avenc_mpeg4");
 
     if (!g_str_equal(job.backend, "cpu")) {
-        prefer_gpu_decoders();
-        prefer_parallel_decoding();
+        gst_cm_prefer_gpu_decoders();
+        gst_cm_prefer_parallel_decoding();
     }
     return job.input ? write_masks(&job, error) : write_masks_of_sample(job, error);
 }

@@ -1,34 +1,36 @@
-codec_parsers_dep = dependency('gstreamer-codecparsers-1.0', required: false, include_type: 'system')
+python_dep = import('python').find_installation().dependency(
+  version: '>= 3.10',
+  required: get_option('python'),
+)
+if not python_dep.found() or not cc.has_header('Python.h', dependencies: python_dep, required: get_option('python'))
+  warning('The Python module is left out, as it needs the headers of Python 3.10 or newer.')
+  subdir_done()
+endif
 
-# ctypes loads the library, so one folder serves every version of Python.
+# The extension keeps to the limited API, so one folder serves every version of Python.
 package_dir = get_option('libdir') / 'cudamotion/python/cudamotion'
 
 # A program in any virtual environment has to find a GStreamer that is not the system's.
 gst_libdir = gst_video_dep.get_variable(pkgconfig: 'libdir')
 
-reader_library = shared_module(
-  'cudamotion-reader',
+shared_module(
+  '_core',
   [
-    '../app/app.c',
-    'native/bitstream.c',
-    'native/chain.c',
-    'native/elements.c',
-    'native/exports.c',
+    'native/cursor.c',
+    'native/decoder.c',
+    'native/description.c',
+    'native/feed.c',
+    'native/module.c',
+    'native/py_cursor.c',
+    'native/py_tensor.c',
+    'native/py_video.c',
+    'native/writer.c',
     have_cuda ? 'native/gpu.c' : 'native/gpu_none.c',
-    'native/reader.c',
-    'native/kept_decoders.c',
-    'native/source.c',
   ],
-  c_args: '-DHAVE_CODEC_PARSERS=@0@'.format(codec_parsers_dep.found().to_int()),
-  include_directories: [pipelines_include, public_include],
-  dependencies: [
-    codec_dep,
-    codec_parsers_dep,
-    dependency('gstreamer-app-1.0', include_type: 'system'),
-    gst_cuda_dep,
-    gst_video_dep,
-    kernels_dep,
-  ],
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  include_directories: pipelines_include,
+  dependencies: [demux_dep, frames_dep, python_dep.partial_dependency(compile_args: true).as_system()],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: package_dir,
@@ -37,11 +39,20 @@ reader_library = shared_module(
 
 install_data(
   'cudamotion/__init__.py',
-  'cudamotion/_files.py',
+  'cudamotion/_batch.py',
+  'cudamotion/_gather.py',
+  'cudamotion/_loader.py',
+  'cudamotion/_looks.py',
   'cudamotion/_native.py',
   'cudamotion/_options.py',
+  'cudamotion/_passes.py',
   'cudamotion/_reader.py',
+  'cudamotion/_sampling.py',
   'cudamotion/_sequence.py',
+  'cudamotion/_sources.py',
+  'cudamotion/_video.py',
+  'cudamotion/_workers.py',
+  'cudamotion/_core.pyi',
   'cudamotion/py.typed',
   install_dir: package_dir,
 )

@@ -9,16 +9,22 @@
 #define H264_CAPS "video/x-h264,stream-format=byte-stream"
 #define H265_CAPS "video/x-h265,stream-format=byte-stream"
 
-static GstCmCuts *new_cuts(const char *text)
+static GstCmScanner *new_scanner(const char *text)
 {
     g_autoptr(GstCaps) caps = gst_caps_from_string(text);
-    GstCmCuts *cuts = gst_cm_cuts_new();
-    gst_cm_cuts_set_caps(cuts, caps);
-    return cuts;
+    GstCmScanner *scanner = gst_cm_scanner_new();
+    gst_cm_scanner_set_caps(scanner, caps);
+    return scanner;
+}
+
+static GstCmPicture scan(GstCmScanner *scanner, const guint8 *data, gsize size)
+{
+    g_autoptr(GstBuffer) packet = size ? gst_buffer_new_memdup(data, size) : gst_buffer_new();
+    return gst_cm_scanner_read(scanner, packet).picture;
 }
 
 /* Scans one NAL unit, written as bits. Spaces part its syntax elements. */
-static GstCmPicture scan_bits(GstCmCuts *cuts, const char *text)
+static GstCmPicture scan_bits(GstCmScanner *scanner, const char *text)
 {
     guint8 data[128] = {0, 0, 1};
     gsize bit = 24;
@@ -26,7 +32,7 @@ static GstCmPicture scan_bits(GstCmCuts *cuts, const char *text)
     for (const char *c = stopped; *c; c++)
         if (*c != ' ')
             data[bit / 8] |= (*c - '0') << (7 - bit % 8), bit++;
-    return gst_cm_cuts_scan(cuts, data, (bit + 7) / 8);
+    return scan(scanner, data, (bit + 7) / 8);
 }
 
 /* In each case the flag follows `header`. Its neighbours are set to its opposite. */
@@ -46,16 +52,16 @@ static void test_h264_flag(void)
         {HIGH_444 "1 011 010 0 1 1 1", PPS("0", "0"), "00 0000 010"},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        GstCmCuts *cuts = new_cuts(H264_CAPS);
+        GstCmScanner *scanner = new_scanner(H264_CAPS);
         g_autofree char *clean = g_strconcat("01100101 1 011 1 ", cases[i].header, " 0 111", NULL);
         g_autofree char *discarding =
             g_strconcat("01100101 1 011 1 ", cases[i].header, " 1 000", NULL);
-        g_assert_cmpint(scan_bits(cuts, clean), ==, GST_CM_PICTURE_UNREADABLE);
-        g_assert_cmpint(scan_bits(cuts, cases[i].sps), ==, GST_CM_PICTURE_NONE);
-        g_assert_cmpint(scan_bits(cuts, cases[i].pps), ==, GST_CM_PICTURE_NONE);
-        g_assert_cmpint(scan_bits(cuts, clean), ==, GST_CM_PICTURE_CLEAN);
-        g_assert_cmpint(scan_bits(cuts, discarding), ==, GST_CM_PICTURE_DISCARDING);
-        gst_cm_cuts_free(cuts);
+        g_assert_cmpint(scan_bits(scanner, clean), ==, GST_CM_PICTURE_UNREADABLE);
+        g_assert_cmpint(scan_bits(scanner, cases[i].sps), ==, GST_CM_PICTURE_NONE);
+        g_assert_cmpint(scan_bits(scanner, cases[i].pps), ==, GST_CM_PICTURE_NONE);
+        g_assert_cmpint(scan_bits(scanner, clean), ==, GST_CM_PICTURE_CLEAN);
+        g_assert_cmpint(scan_bits(scanner, discarding), ==, GST_CM_PICTURE_DISCARDING);
+        gst_cm_scanner_free(scanner);
     }
 }
 
@@ -78,26 +84,26 @@ static void test_h265_types(void)
         {NAL("000001") "1 1", GST_CM_PICTURE_ORDINARY},
     };
     const GByteArray *stream = load_h265("closed");
-    GstCmCuts *cuts = new_cuts(H265_CAPS);
-    g_assert_cmpint(gst_cm_cuts_scan(cuts, stream->data, stream->len), ==, GST_CM_PICTURE_CLEAN);
+    GstCmScanner *scanner = new_scanner(H265_CAPS);
+    g_assert_cmpint(scan(scanner, stream->data, stream->len), ==, GST_CM_PICTURE_CLEAN);
     for (gsize i = 0; i < G_N_ELEMENTS(steps); i++)
-        g_assert_cmpint(scan_bits(cuts, steps[i].bits), ==, steps[i].picture);
-    gst_cm_cuts_free(cuts);
+        g_assert_cmpint(scan_bits(scanner, steps[i].bits), ==, steps[i].picture);
+    gst_cm_scanner_free(scanner);
 }
 
 /* The sets that the scanner hands on have to give another scanner the same sets. */
-static void assert_sets_carry_over(const GstCmCuts *cuts, const char *caps)
+static void assert_sets_carry_over(const GstCmScanner *scanner, const char *caps)
 {
-    g_autoptr(GstBuffer) sets = gst_cm_cuts_get_sets(cuts);
-    GstCmCuts *other = new_cuts(caps);
+    g_autoptr(GstBuffer) sets = gst_cm_scanner_get_sets(scanner);
+    GstCmScanner *other = new_scanner(caps);
     GstMapInfo map;
     g_assert_true(gst_buffer_map(sets, &map, GST_MAP_READ));
-    g_assert_cmpint(gst_cm_cuts_scan(other, map.data, map.size), ==, GST_CM_PICTURE_NONE);
-    g_autoptr(GstBuffer) again = gst_cm_cuts_get_sets(other);
+    g_assert_cmpint(scan(other, map.data, map.size), ==, GST_CM_PICTURE_NONE);
+    g_autoptr(GstBuffer) again = gst_cm_scanner_get_sets(other);
     g_assert_cmpuint(gst_buffer_get_size(again), ==, map.size);
     g_assert_true(map.size == 0 || gst_buffer_memcmp(again, 0, map.data, map.size) == 0);
     gst_buffer_unmap(sets, &map);
-    gst_cm_cuts_free(other);
+    gst_cm_scanner_free(other);
 }
 
 /* Of exactly its size, so that AddressSanitizer sees any read past the end. */
@@ -119,23 +125,23 @@ static void test_fuzz(void)
     for (int round = 0; round < (g_test_thorough() ? 50000 : 1000); round++) {
         const gboolean h265 = round % 2;
         const char *text = h265 ? H265_CAPS : H264_CAPS;
-        GstCmCuts *cuts = new_cuts(text);
+        GstCmScanner *scanner = new_scanner(text);
         gsize size = 0;
         for (int i = 0; i < 40; i++) {
             if (i == 20) {
-                assert_sets_carry_over(cuts, text);
+                assert_sets_carry_over(scanner, text);
                 guint8 *bytes = mutate(streams[h265], h265, &size);
                 g_autoptr(GstBuffer) record = gst_buffer_new_wrapped(bytes, size);
                 g_autoptr(GstCaps) caps = gst_caps_from_string(text);
                 gst_caps_set_simple(caps, "stream-format", G_TYPE_STRING, h265 ? "hvc1" : "avc",
                                     "codec_data", GST_TYPE_BUFFER, record, NULL);
-                gst_cm_cuts_set_caps(cuts, caps);
+                gst_cm_scanner_set_caps(scanner, caps);
             }
             g_autofree guint8 *data = mutate(streams[h265], h265, &size);
-            g_assert_cmpint(gst_cm_cuts_scan(cuts, data, size), <=, GST_CM_PICTURE_UNREADABLE);
+            g_assert_cmpint(scan(scanner, data, size), <=, GST_CM_PICTURE_UNREADABLE);
         }
-        gst_buffer_unref(gst_cm_cuts_get_sets(cuts));
-        gst_cm_cuts_free(cuts);
+        gst_buffer_unref(gst_cm_scanner_get_sets(scanner));
+        gst_cm_scanner_free(scanner);
     }
 }
 

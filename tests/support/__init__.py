@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUDAMOTION_BUILD", ROOT / ".build"))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-READER_LIBRARY = BUILD / "pipelines/python/libcudamotion-reader.so"
+READER_LIBRARY = BUILD / "pipelines/python/_core.abi3.so"
 
 
 def run(*command, env=None, check=True, timeout=300, **options):

@@ -5,6 +5,7 @@
  *
  * and all share one CUDA context. docs/command.md is the manual. */
 #include "app/app.h"
+#include "codec/decoders.h"
 #include "command/command.h"
 #include "command/watch/camera.h"
 #include "command/watch/report.h"
@@ -240,10 +241,10 @@ static int run(int argc, char **argv)
         report_problem("%s", error->message);
         return EXIT_USAGE;
     }
-    prefer_gpu_decoders();
+    gst_cm_prefer_gpu_decoders();
     /* Several sources share out the card's decoders by themselves. */
     if (cameras->len == 1 && !((Camera *)cameras->pdata[0])->address.live)
-        prefer_parallel_decoding();
+        gst_cm_prefer_parallel_decoding();
     handle_signals();
     run_cameras(cameras);
     return watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -4,8 +4,22 @@ for sequence in cudamotion.VideoReader("clip.mp4", size=(608, 608), sequence_len
     frames = torch.from_dlpack(sequence)
 """
 
+from ._batch import Batch, Skipped, read_batch
+from ._loader import ClipLoader
 from ._native import VideoError, release_decoders
 from ._reader import VideoReader
 from ._sequence import Sequence
+from ._video import VideoInfo, probe
 
-__all__ = ["Sequence", "VideoError", "VideoReader", "release_decoders"]
+__all__ = [
+    "Batch",
+    "ClipLoader",
+    "Sequence",
+    "Skipped",
+    "VideoError",
+    "VideoInfo",
+    "VideoReader",
+    "probe",
+    "read_batch",
+    "release_decoders",
+]

@@ -1,4 +1,4 @@
-"""Checks a reader's arguments, and puts them in the words of the elements."""
+"""Checks arguments."""
 
 import numbers
 import operator
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _native
+from ._native import core
 
 CPU = -1
 MAX_SIDE = 16384
@@ -28,14 +29,14 @@ def whole(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
     return number
 
 
-def _several(name: str, value: Any, meaning: str, *counts: int) -> list[Any]:
+def several(name: str, value: Any, meaning: str, *counts: int) -> list[Any]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else []
     if len(items) not in counts:
         raise ValueError(f"{name} has to be {meaning}, not {value!r}")
     return items
 
 
-def _choice(name: str, value: str, *choices: str) -> str:
+def choice(name: str, value: str, *choices: str) -> str:
     if not isinstance(value, str) or value.lower() not in choices:
         raise ValueError(f"{name} has to be one of {', '.join(choices)}, not {value!r}")
     return value.lower()
@@ -44,16 +45,19 @@ def _choice(name: str, value: str, *choices: str) -> str:
 def sides(size: Any) -> list[int]:
     if size is None:
         return [0, 0]
-    pair = _several("size", size, "(width, height)", 2)
+    pair = several("size", size, "(width, height)", 2)
     return [0 if side is None else whole("A side of size", side, 1, MAX_SIDE) for side in pair]
+
+
+def seconds(name: str, value: Any) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} has to be a number of seconds, not {value!r}")
+    return float(value)
 
 
 def span(start: float, end: float | None) -> tuple[int, int]:
     """In nanoseconds."""
-    for name, value in (("start", start), ("end", 0 if end is None else end)):
-        if not hasattr(value, "__float__"):
-            raise TypeError(f"{name} has to be a number of seconds, not {value!r}")
-    start, end = float(start), None if end is None else float(end)
+    start, end = seconds("start", start), None if end is None else seconds("end", end)
     if not 0 <= start < MAX_SECONDS:
         raise ValueError(f"start has to be 0 or more seconds, not {start!r}")
     if end is not None and not end > start:
@@ -61,19 +65,9 @@ def span(start: float, end: float | None) -> tuple[int, int]:
     return round(start * 1e9), -1 if end is None or end > MAX_SECONDS else round(end * 1e9)
 
 
-def scaler(method: str, antialias: bool, letterbox: bool, border_color: Any) -> bytes:
-    method = _choice("method", method, "nearest", "bilinear", "bicubic", "area", "lanczos")
-    levels = _several("border_color", border_color, "(red, green, blue)", 3)
-    color = bytes(whole("A level of border_color", level, 0, 255) for level in levels).hex()
-    return (
-        f"method={method} antialias={bool(antialias):d} add-borders={bool(letterbox):d} "
-        f"border-color=0xff{color}"
-    ).encode()
-
-
-def _channels(name: str, value: Any) -> list[float]:
+def channels(name: str, value: Any) -> list[float]:
     single = isinstance(value, numbers.Real)
-    items = _several(name, [value] if single else value, "one number or three", 1, 3)
+    items = several(name, [value] if single else value, "one number or three", 1, 3)
     values = [float(item) for item in items]
     if not all(abs(item) <= MAX_FLOAT and (name != "std" or item > 0) for item in values):
         rule = "fit a float32" + " and be above 0" * (name == "std")
@@ -81,26 +75,9 @@ def _channels(name: str, value: Any) -> list[float]:
     return values
 
 
-def _dtype_name(dtype: Any) -> str:
+def dtype_name(dtype: Any) -> str:
     """Takes PyTorch's and NumPy's types as well as names."""
     return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
-
-
-def sink(dtype: Any, layout: str, channel_order: str, mean: Any, std: Any) -> bytes:
-    given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
-    if dtype is None:
-        dtype = "float32" if given else "uint8"
-    dtype = _choice("dtype", _dtype_name(dtype), "uint8", "float16", "float32")
-    if given and dtype == "uint8":
-        raise ValueError("mean and std need a dtype of float16 or float32")
-    words = [
-        f"dtype={dtype}",
-        f"layout={_choice('layout', layout, 'nchw', 'nhwc')}",
-        f"channel-order={_choice('channel_order', channel_order, 'rgb', 'bgr')}",
-    ]
-    for name, value in given.items():
-        words.append(f"{name}=<{','.join(f'{item:.17e}' for item in _channels(name, value))}>")
-    return " ".join(words).encode()
 
 
 def _current_gpu() -> int:
@@ -110,6 +87,7 @@ def _current_gpu() -> int:
 
 def device_number(device: Any) -> int:
     """The GPU that `device` names, made ready, or else CPU."""
+    _native.start_work()
     name = f"cuda:{device}" if isinstance(device, numbers.Integral) else str(device)
     if name == "cpu":
         return CPU
@@ -117,11 +95,11 @@ def device_number(device: Any) -> int:
     if device is not None and not match:
         raise ValueError(f'device has to be "cpu", "cuda", "cuda:N" or None, not {device!r}')
     number = int(match[1]) if match and match[1] else _current_gpu()
-    problem = _native.library().reader_check_gpu(number)
-    if not problem:
+    try:
+        core.open_gpu(number)
         return number
-
-    reason = _native.text(problem)
+    except core.Error as error:
+        reason = _native.cause_of(error)
     if "CUDA_ERROR_NOT_INITIALIZED" in reason:
         reason = (
             "CUDA does not start in a process that was forked after its parent had used it. Start "
@@ -133,3 +111,7 @@ def device_number(device: Any) -> int:
     if not re.search("No NVIDIA driver|built without CUDA|CUDA_ERROR_NO_DEVICE", reason):
         warnings.warn(f"cudamotion is reading on the CPU. {reason}", RuntimeWarning, stacklevel=3)
     return CPU
+
+
+def device_name(number: int) -> str:
+    return "cpu" if number == CPU else f"cuda:{number}"

@@ -1,25 +1,28 @@
 """A tensor of frames, and its way into other libraries."""
 
-import ctypes
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._looks import Look
+from ._native import core
+from ._options import CPU, device_name
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-_CPU = (1, 0)
-_NO_TIME = 2**64 - 1
+_DL_CPU = (1, 0)
+_DL_CUDA = 2
 # DLPack's numbers up to this stand for the default streams, which a tensor always waits for.
 _LAST_DEFAULT_STREAM = 2
 
-_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
+
+def new_tensor(device: int, look: Look, frames: int) -> "core.Tensor":
+    return core.take_tensor(core.new_pool(device, look.native, max(frames, 1), False))
 
 
-class Sequence:
+class Frames:
     """Frames in one contiguous tensor, for `torch.from_dlpack` and its like, which do not copy.
 
     The memory lasts while this object or any tensor made from it does.
@@ -28,36 +31,27 @@ class Sequence:
     shape: tuple[int, ...]
     dtype: str
     device: str
-    timestamps: tuple[float, ...]
-    """For each frame, in seconds. A file's count from its first frame."""
 
-    def __init__(self, library: ctypes.CDLL, tensor: int, origin: int) -> None:
-        """Only a VideoReader makes these. It hands over its reference to `tensor`."""
-        self._library, self._tensor = library, tensor
-        fields = _native.Tensor.from_address(tensor)
-        dl = fields.dl
-        self._dl_device: tuple[int, int] = (dl.device_type, dl.device_id)
-        self.shape = tuple(dl.shape[: dl.ndim])
-        self.dtype = "uint8" if dl.bits == 8 else f"float{dl.bits}"
-        self.device = "cpu" if self._dl_device == _CPU else f"cuda:{dl.device_id}"
-        self.timestamps = tuple(
-            math.nan if time == _NO_TIME else (time - origin) / 1e9
-            for time in fields.stream_time[: len(self)]
-        )
-
-    def __del__(self) -> None:
-        self._library.tensor_release(self._tensor)
+    def __init__(self, tensor: "core.Tensor", device: int, look: Look, *counts: int) -> None:
+        """`counts` are the rows, if there are any, and the frames."""
+        self._tensor, self._device, self._look = tensor, device, look
+        self._rows = counts[0] if len(counts) > 1 else -1
+        self._frames = math.prod(counts)
+        self._dl_device = _DL_CPU if device == CPU else (_DL_CUDA, device)
+        self.shape = (*counts, *look.shape)
+        self.dtype = look.dtype
+        self.device = device_name(device)
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"<cudamotion.Sequence {self.shape} {self.dtype} on {self.device}>"
+        return f"<cudamotion.{type(self).__name__} {self.shape} {self.dtype} on {self.device}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError(
-            "A Sequence cannot be copied or sent to another process. Use the tensor that "
-            "torch.from_dlpack() makes of it, or its numpy()."
+            f"A {type(self).__name__} cannot be copied or sent to another process. Use the tensor "
+            "that torch.from_dlpack() makes of it, or its numpy()."
         )
 
     def record_stream(self, stream: Any) -> None:
@@ -67,7 +61,7 @@ class Sequence:
         """
         handle = int(getattr(stream, "cuda_stream", stream))
         if handle > _LAST_DEFAULT_STREAM:
-            self._library.tensor_use_on_stream(self._tensor, handle)
+            core.use_on_stream(self._tensor, handle)
 
     def numpy(self) -> "NDArray[Any]":
         """A copy in host memory, from either kind of device."""
@@ -75,9 +69,10 @@ class Sequence:
 
         self._refuse_in_a_child()
         array = numpy.empty(self.shape, self.dtype)
-        problem = self._library.tensor_copy_to_host(self._tensor, array.ctypes.data, array.nbytes)
-        if problem:
-            raise RuntimeError(_native.text(problem))
+        try:
+            core.copy_to_host(self._tensor, self._frames, array.ctypes.data)
+        except core.Error as error:
+            raise RuntimeError(_native.cause_of(error)) from None
         return array
 
     def __array__(
@@ -99,34 +94,52 @@ class Sequence:
         copy: bool | None = None,
     ) -> Any:
         self._refuse_in_a_child()
-        versioned = max_version is not None and max_version[0] >= 1
         wanted = self._dl_device if dl_device is None else (int(dl_device[0]), dl_device[1])
-        if copy or wanted != self._dl_device:
-            return self._export_copy(wanted, copy, max_version)
-        if stream is not None:
-            if wanted == _CPU and stream != -1:
-                raise ValueError("A tensor on the CPU takes no stream.")
-            # The frames are complete already, so the stream has nothing to wait for.
-            self.record_stream(stream)
-        return _new_capsule(
-            self._library.tensor_export(self._tensor, versioned),
-            self._library.tensor_capsule_name(versioned),
-            self._library.tensor_destroy_capsule,
-        )
-
-    def _export_copy(
-        self, wanted: tuple[int, int], copy: bool | None, max_version: tuple[int, int] | None
-    ) -> Any:
-        if wanted != _CPU or copy is False:
+        if wanted != self._dl_device and (wanted != _DL_CPU or copy is False):
             raise BufferError(
-                f"The frames are on {self.device}. They can be shared there or copied to the CPU. "
-                "For any other copy, take them as they are and copy that tensor."
+                f"The frames are on {self.device}. They can be shared or copied there, or copied "
+                "to the CPU. For any other device, take them as they are and move that tensor."
             )
+        if stream is not None and wanted == _DL_CPU and stream != -1:
+            raise ValueError("A tensor on the CPU takes no stream.")
+        copies = bool(copy) or wanted != self._dl_device
+        tensor = self._copy(CPU if wanted == _DL_CPU else self._device) if copies else self._tensor
+        # The frames are complete already, so the stream has nothing to wait for.
+        if stream is not None and stream > _LAST_DEFAULT_STREAM:
+            core.use_on_stream(tensor, stream)
+        versioned = max_version is not None and max_version[0] >= 1
+        return core.export(tensor, self._rows, self.shape[-4], versioned, copies)
+
+    def _copy(self, device: int) -> "core.Tensor":
         try:
-            return self.numpy().__dlpack__(max_version=max_version)
-        except TypeError:  # before NumPy 2.1
-            return self.numpy().__dlpack__()
+            tensor = new_tensor(device, self._look, self._frames)
+            core.copy_frames(self._tensor, 0, tensor, 0, self._frames)
+        except core.Error as error:
+            raise BufferError(_native.cause_of(error)) from None
+        return tensor
 
     def _refuse_in_a_child(self) -> None:
-        if self._dl_device != _CPU and _native.is_forked():
+        if self._device != CPU and _native.is_forked():
             raise RuntimeError(_native.FORKED)
+
+
+class Sequence(Frames):
+    """Frames of one video, as (T, C, H, W) or (T, H, W, C)."""
+
+    timestamps: tuple[float, ...]
+    """For each frame, in seconds. A file's count from its first frame."""
+    indices: tuple[int, ...] | None
+    """For each frame, its number in the file. None for a pipeline description."""
+
+    def __init__(
+        self,
+        tensor: "core.Tensor",
+        device: int,
+        look: Look,
+        times: Iterable[int],
+        indices: Iterable[int] | None,
+    ) -> None:
+        """Only a VideoReader makes these."""
+        self.timestamps = tuple(time / 1e9 for time in times)
+        self.indices = None if indices is None else tuple(indices)
+        super().__init__(tensor, device, look, len(self.timestamps))

@@ -1,21 +1,55 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Stands in for gpu.c in a build without CUDA. */
+/* Stands in for gpu.c in a build without CUDA. No GPU opens, so the rest is never reached. */
 #include "python/native/gpu.h"
-#include "python/native/reader.h"
 
-static const char reason[] = "cudamotion was built without CUDA. The GPU path needs nvcc and "
-                             "GStreamer 1.24 or newer when it is built.";
-
-const char *reader_check_gpu(int device)
+bool gpu_open(int device, CmError *error)
 {
-    return reason;
+    return cm_fail(error, CM_ERROR_UNAVAILABLE, "The module was built without CUDA.");
 }
 
-void gpu_give_context(GstElement *pipeline, int device)
+void gpu_give_context(GstElement *element, int device)
 {
 }
 
-const char *gpu_download(void *context, const void *from, void *to, size_t size)
+GstCmTensorMemory gpu_tensor_memory(int device)
 {
-    return reason;
+    return gst_cm_host_tensor_memory;
+}
+
+int gpu_count_engines(int device)
+{
+    return 0;
+}
+
+bool gpu_copy(int device, void *to, const void *from, size_t size, bool to_host, CmError *error)
+{
+    return gpu_open(device, error);
+}
+
+bool lane_open(Lane *lane, int device, CmError *error)
+{
+    return gpu_open(device, error);
+}
+
+bool lane_enter(const Lane *lane, CmError *error)
+{
+    return gpu_open(0, error);
+}
+
+void lane_leave(const Lane *lane)
+{
+}
+
+void lane_close(Lane *lane, bool entered)
+{
+}
+
+GstMapFlags lane_map_flags(const Lane *lane, GstBuffer *frame)
+{
+    return 0;
+}
+
+bool lane_await(Lane *lane, GstBuffer *frame, CmError *error)
+{
+    return gpu_open(0, error);
 }

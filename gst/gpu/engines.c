@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "gpu/engines.h"
 #include "common/log.h"
-#include "codec/decoders.h"
 #include "gpu/current.h"
 
 #include <dlfcn.h>

@@ -1,0 +1,350 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The demuxer and the parser are plugged here, and not by parsebin, which has threads, can lose the
+ * error of a demuxer that fails at once, and would parse the other tracks too. */
+#include "demux/stock.h"
+
+#include "codec/coding.h"
+#include "codec/decoders.h"
+#include "codec/pipe.h"
+
+#include <gst/base/gsttypefindhelper.h>
+
+#define CHUNK_BYTES 65536
+#define MAX_SEEKS 1000
+#define NOWHERE G_MAXUINT64
+
+/* For the few demuxers that have a thread of their own. */
+#define PATIENCE_SECONDS 30
+
+struct GstCmStock {
+    GstCmSource *source;
+    GstCaps *kind;
+    GstCmPipe *pipe;
+    int stream, n_streams;
+    bool linked, has_ended;
+    GstVideoOrientationMethod orientation;
+
+    guint64 at;     /* the next byte to feed */
+    guint64 sought; /* where the demuxer wants to go on, or NOWHERE */
+    guint32 seek_number;
+    int seeks;
+
+    GAsyncQueue *out;  /* of samples, and `self` for the end */
+    GstSample *handed; /* out last */
+    GstSegment segment;
+};
+
+static const char *name_of(const GstCaps *caps)
+{
+    return gst_caps_get_size(caps) ? gst_structure_get_name(gst_caps_get_structure(caps, 0)) : "";
+}
+
+static bool has_pictures(const GstCaps *caps)
+{
+    return g_str_has_prefix(name_of(caps), "video/") || g_str_has_prefix(name_of(caps), "image/") ||
+           g_str_equal(name_of(caps), "application/x-yuv4mpeg");
+}
+
+static bool is_mpeg_container(const GstCaps *caps)
+{
+    gboolean system = FALSE;
+    gst_structure_get_boolean(gst_caps_get_structure(caps, 0), "systemstream", &system);
+    return system && g_str_has_prefix(name_of(caps), "video/mpeg");
+}
+
+static bool is_avi(const GstCmStock *self)
+{
+    return g_str_equal(name_of(self->kind), "video/x-msvideo");
+}
+
+static bool is_bare(const GstCmStock *self)
+{
+    return !is_mpeg_container(self->kind) && gst_cm_codec_of(self->kind) != GST_CM_CODEC_OTHER;
+}
+
+bool gst_cm_stock_can_join(const GstCmStock *self)
+{
+    return is_mpeg_container(self->kind) || is_bare(self);
+}
+
+gboolean gst_cm_parse_orientation(GstEvent *event, GstVideoOrientationMethod *orientation)
+{
+    if (GST_EVENT_TYPE(event) != GST_EVENT_TAG)
+        return FALSE;
+    GstTagList *tags = NULL;
+    gst_event_parse_tag(event, &tags);
+    return gst_video_orientation_from_tag(tags, orientation);
+}
+
+static GstFlowReturn on_packet(gpointer data, GstBuffer *buffer)
+{
+    GstCmStock *self = data;
+    g_autoptr(GstCaps) caps = gst_pad_get_current_caps(self->pipe->tail);
+    if (caps)
+        g_async_queue_push(self->out, gst_sample_new(buffer, caps, &self->segment, NULL));
+    gst_buffer_unref(buffer);
+    return GST_FLOW_OK;
+}
+
+static void on_event(gpointer data, GstEvent *event)
+{
+    GstCmStock *self = data;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT)
+        gst_event_copy_segment(event, &self->segment);
+    else if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+        g_async_queue_push(self->out, self);
+    else
+        gst_cm_parse_orientation(event, &self->orientation);
+}
+
+/* qtdemux has to seek to an index at the end. Others would seek only to guess a duration. */
+static bool may_seek(const GstCmStock *self)
+{
+    return g_str_equal(name_of(self->kind), "video/quicktime") ||
+           g_str_equal(name_of(self->kind), "application/x-3gp");
+}
+
+static gboolean feed_event(GstPad *pad, GstObject *parent, GstEvent *event)
+{
+    GstCmStock *self = ((GstCmPipe *)gst_pad_get_element_private(pad))->data;
+    GstFormat format = GST_FORMAT_UNDEFINED;
+    gint64 start = -1;
+    if (GST_EVENT_TYPE(event) == GST_EVENT_SEEK)
+        gst_event_parse_seek(event, NULL, &format, NULL, NULL, &start, NULL, NULL);
+    const gboolean taken =
+        may_seek(self) && format == GST_FORMAT_BYTES && start >= 0 && self->seeks++ < MAX_SEEKS;
+    if (taken) {
+        self->sought = start;
+        self->seek_number = gst_event_get_seqnum(event);
+    }
+    gst_event_unref(event);
+    return taken;
+}
+
+static gboolean feed_query(GstPad *pad, GstObject *parent, GstQuery *query)
+{
+    const GstCmStock *self = ((GstCmPipe *)gst_pad_get_element_private(pad))->data;
+    const gint64 size = (gint64)self->source->size;
+    GstFormat format = GST_FORMAT_UNDEFINED;
+    if (GST_QUERY_TYPE(query) == GST_QUERY_DURATION) {
+        gst_query_parse_duration(query, &format, NULL);
+        gst_query_set_duration(query, format, size);
+    } else if (GST_QUERY_TYPE(query) == GST_QUERY_SEEKING) {
+        gst_query_parse_seeking(query, &format, NULL, NULL, NULL);
+        gst_query_set_seeking(query, format, may_seek(self), 0, size);
+    } else {
+        return gst_pad_query_default(pad, parent, query);
+    }
+    return format == GST_FORMAT_BYTES;
+}
+
+/* Makes a parser cut a stream of `caps` into whole pictures. */
+static void ask_for_pictures(GstCmStock *self, const GstCaps *caps)
+{
+    const GstCmCodec codec = gst_cm_codec_of(caps);
+    const bool av1 = codec == GST_CM_CODEC_AV1;
+    if (gst_cm_codec_has_nal_units(codec) || av1)
+        self->pipe->takes = gst_caps_new_simple(name_of(caps), "stream-format", G_TYPE_STRING,
+                                                av1 ? "obu-stream" : "byte-stream", "alignment",
+                                                G_TYPE_STRING, av1 ? "tu" : "au", NULL);
+}
+
+static GstPadProbeReturn drop(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    return GST_PAD_PROBE_DROP;
+}
+
+static void on_pad_added(GstElement *demuxer, GstPad *pad, GstCmStock *self)
+{
+    g_autoptr(GstCaps) current = gst_pad_get_current_caps(pad);
+    g_autoptr(GstCaps) caps = current ? gst_caps_ref(current) : gst_pad_query_caps(pad, NULL);
+    if (!has_pictures(caps) || self->n_streams++ != self->stream) {
+        gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST, drop,
+                          NULL, NULL);
+        return;
+    }
+    /* Other containers give whole pictures, and parsers would pass over broken ones in silence. */
+    g_autoptr(GstElementFactory) factory =
+        is_mpeg_container(self->kind)
+            ? gst_cm_find_software_element(GST_ELEMENT_FACTORY_TYPE_PARSER, GST_RANK_MARGINAL, caps)
+            : NULL;
+    GstElement *parser = factory ? gst_element_factory_create(factory, NULL) : NULL;
+    g_autoptr(GstPad) last = gst_object_ref(pad);
+    if (parser) {
+        ask_for_pictures(self, caps);
+        gst_cm_pipe_adopt(self->pipe, parser);
+        g_autoptr(GstPad) sink = gst_element_get_static_pad(parser, "sink");
+        gst_pad_link_full(pad, sink, GST_PAD_LINK_CHECK_NOTHING);
+        gst_element_set_state(parser, GST_STATE_PLAYING);
+        gst_object_unref(last);
+        last = gst_element_get_static_pad(parser, "src");
+    }
+    gst_pad_link_full(last, self->pipe->tail, GST_PAD_LINK_CHECK_NOTHING);
+    self->linked = true;
+}
+
+static bool plug(GstCmStock *self, CmError *error)
+{
+    g_autoptr(GstElementFactory) factory = gst_cm_find_software_element(
+        GST_ELEMENT_FACTORY_TYPE_DEMUXER, GST_RANK_MARGINAL, self->kind);
+    if (!factory && has_pictures(self->kind)) {
+        factory = gst_cm_find_software_element(GST_ELEMENT_FACTORY_TYPE_PARSER, GST_RANK_NONE,
+                                               self->kind);
+        ask_for_pictures(self, self->kind);
+        if (!factory)
+            return cm_fail(error, CM_ERROR_UNAVAILABLE,
+                           "No demuxer or parser for %s is installed. Install GStreamer's good and "
+                           "bad plugins.",
+                           name_of(self->kind));
+    }
+    GstElement *first =
+        factory ? gst_cm_pipe_add(self->pipe, GST_OBJECT_NAME(factory), error) : NULL;
+    if (factory && !first)
+        return false;
+    self->linked = first && first->numsrcpads > 0;
+    if (!first || (self->linked && !has_pictures(self->kind)))
+        return cm_fail(error, CM_ERROR_READ, "It is not a video, but %s.", name_of(self->kind));
+    self->n_streams = self->linked;
+    if (!self->linked)
+        g_signal_connect(first, "pad-added", G_CALLBACK(on_pad_added), self);
+    return gst_cm_pipe_start(self->pipe, error);
+}
+
+static bool sniff(GstCmStock *self, CmError *error)
+{
+    g_autoptr(GstBuffer) head =
+        gst_cm_source_get(self->source, 0, MIN(self->source->size, CHUNK_BYTES), error);
+    if (!head)
+        return false;
+    self->kind = gst_type_find_helper_for_buffer(NULL, head, NULL);
+    return self->kind ||
+           cm_fail(error, CM_ERROR_READ, "It is not a video, or of no kind that GStreamer knows.");
+}
+
+GstCmStock *gst_cm_stock_new(GstCmSource *source, int stream, guint64 from, CmError *error)
+{
+    GstCmStock *self = g_new(GstCmStock, 1);
+    *self = (GstCmStock){.source = source,
+                         .pipe = gst_cm_pipe_new(),
+                         .stream = stream,
+                         .sought = NOWHERE,
+                         .out = g_async_queue_new()};
+    gst_segment_init(&self->segment, GST_FORMAT_UNDEFINED);
+    self->pipe->data = self;
+    self->pipe->on_buffer = on_packet;
+    self->pipe->on_event = on_event;
+    gst_pad_set_event_function(self->pipe->feed, feed_event);
+    gst_pad_set_query_function(self->pipe->feed, feed_query);
+    if (!sniff(self, error) || !plug(self, error)) {
+        gst_cm_stock_free(self);
+        return NULL;
+    }
+    self->at = gst_cm_stock_can_join(self) ? from / CHUNK_BYTES * CHUNK_BYTES : 0;
+    gst_cm_pipe_begin(self->pipe, self->kind, GST_FORMAT_BYTES);
+    return self;
+}
+
+void gst_cm_stock_free(GstCmStock *self)
+{
+    if (!self)
+        return;
+    gst_cm_pipe_free(self->pipe);
+    for (gpointer item; (item = g_async_queue_try_pop(self->out));)
+        if (item != self)
+            gst_sample_unref(item);
+    g_async_queue_unref(self->out);
+    g_clear_pointer(&self->handed, gst_sample_unref);
+    gst_clear_caps(&self->kind);
+    g_free(self);
+}
+
+static void follow_seek(GstCmStock *self)
+{
+    GstSegment segment;
+    gst_segment_init(&segment, GST_FORMAT_BYTES);
+    self->at = segment.start = segment.position = segment.time = self->sought;
+    self->sought = NOWHERE;
+    GstEvent *events[] = {gst_event_new_flush_start(), gst_event_new_flush_stop(TRUE),
+                          gst_event_new_segment(&segment)};
+    for (gsize i = 0; i < G_N_ELEMENTS(events); i++) {
+        gst_event_set_seqnum(events[i], self->seek_number);
+        gst_pad_push_event(self->pipe->feed, events[i]);
+    }
+}
+
+static bool feed(GstCmStock *self, CmError *error)
+{
+    GstCmSource *source = self->source;
+    if (self->sought != NOWHERE)
+        follow_seek(self);
+    GstFlowReturn flow = GST_FLOW_EOS;
+    if (self->at < source->size) {
+        const gsize count = MIN(source->size - self->at, CHUNK_BYTES);
+        GstBuffer *chunk = gst_cm_source_get(source, self->at, count, error);
+        if (!chunk)
+            return false;
+        GST_BUFFER_OFFSET(chunk) = self->at;
+        self->at += count;
+        flow = gst_pad_push(self->pipe->feed, chunk);
+    }
+    if (flow == GST_FLOW_OK || self->sought != NOWHERE)
+        return true;
+    if (flow != GST_FLOW_EOS && flow != GST_FLOW_NOT_LINKED)
+        return gst_cm_pipe_check(self->pipe, error) &&
+               cm_fail(error, CM_ERROR_READ, "Its demuxer failed (%s).", gst_flow_get_name(flow));
+    /* avidemux takes one step for each buffer, and a small file has come in one. */
+    for (int i = 0; i < 3 && is_avi(self); i++)
+        gst_pad_push(self->pipe->feed, gst_buffer_new());
+    gst_pad_push_event(self->pipe->feed, gst_event_new_eos());
+    self->has_ended = true;
+    return true;
+}
+
+static gint64 time_of(const GstCmStock *self, GstSample *sample)
+{
+    /* AVI has only the times of decoding, and a bare stream none but a parser's guesses. */
+    const GstBuffer *buffer = gst_sample_get_buffer(sample);
+    const GstSegment *segment = gst_sample_get_segment(sample);
+    const GstClockTime pts = is_avi(self) ? GST_BUFFER_DTS_OR_PTS(buffer) : GST_BUFFER_PTS(buffer);
+    if (is_bare(self) || segment->format != GST_FORMAT_TIME || pts > G_MAXINT64 / 4)
+        return G_MININT64;
+    return (gint64)pts;
+}
+
+/* Whether an element has started a thread, so that packets may come after all has been fed. */
+static bool has_a_thread(const GstCmStock *self)
+{
+    const GstElement *demuxer = self->pipe->elements->pdata[0];
+    return g_str_has_prefix(G_OBJECT_TYPE_NAME(demuxer), "avdemux_");
+}
+
+bool gst_cm_stock_next(GstCmStock *self, GstCmStockPacket *packet, CmError *error)
+{
+    g_clear_pointer(&self->handed, gst_sample_unref);
+    *packet = (GstCmStockPacket){0};
+    gpointer item = NULL;
+    while (!(item = g_async_queue_try_pop(self->out)) && !self->has_ended)
+        if (!feed(self, error))
+            return false;
+    for (int waits = 0; !item && has_a_thread(self) && waits < 100 * PATIENCE_SECONDS &&
+                        gst_cm_pipe_check(self->pipe, error);
+         waits++)
+        item = g_async_queue_timeout_pop(self->out, 10 * G_TIME_SPAN_MILLISECOND);
+    if (!item || item == self)
+        return gst_cm_pipe_check(self->pipe, error);
+
+    self->handed = item;
+    *packet = (GstCmStockPacket){gst_buffer_ref(gst_sample_get_buffer(item)),
+                                 gst_sample_get_caps(item), time_of(self, item), self->at};
+    return true;
+}
+
+int gst_cm_stock_count_streams(const GstCmStock *self)
+{
+    return self->n_streams;
+}
+
+GstVideoOrientationMethod gst_cm_stock_get_orientation(const GstCmStock *self)
+{
+    return self->orientation;
+}
