@@ -23,6 +23,7 @@ add_project_arguments(
 gst_video_dep = dependency('gstreamer-video-1.0', version: '>= 1.22', include_type: 'system')
 gst_app_dep = dependency('gstreamer-app-1.0', include_type: 'system')
 gst_analytics_dep = dependency('gstreamer-analytics-1.0', required: false, include_type: 'system')
+dav1d_dep = dependency('dav1d', version: '>= 1.0', required: false, include_type: 'system')
 
 cuda_option = get_option('cuda')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: cuda_option)
@@ -48,3 +49,4 @@ summary(
   'Back ends',
   have_cuda ? 'CUDA and CPU' : 'CPU only; CUDA needs nvcc and gstreamer-cuda-1.0 1.24 or newer',
 )
+summary('AV1 decoder', dav1d_dep.found() ? 'cmav1dec' : 'None; it needs dav1d 1.0 or newer')

@@ -65,12 +65,17 @@ if have_cuda
   plugin_sources += files('decode/engines.c', 'decode/framememory_cuda.c')
 endif
 
+if dav1d_dep.found()
+  plugin_sources += files('av1/cmav1dec.c', 'av1/obu.c', 'av1/picture.c')
+endif
+
 config = configuration_data()
 config.set_quoted('PACKAGE', meson.project_name())
 config.set_quoted('VERSION', meson.project_version())
 config.set_quoted('HOST_CPU', host_machine.cpu())
 config.set10('HAVE_CUDA', have_cuda)
 config.set10('HAVE_ANALYTICS', gst_analytics_dep.found())
+config.set10('HAVE_DAV1D', dav1d_dep.found())
 configure_file(output: 'config.h', configuration: config)
 
 # The plugin, the command and the Python module each link this, so it registers no GObject type.
@@ -88,7 +93,7 @@ plugin = shared_module(
   'gstcudamotion',
   plugin_sources,
   include_directories: public_include,
-  dependencies: [codec_dep, kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep],
+  dependencies: [codec_dep, kernels_dep, gst_video_dep, gst_cuda_dep, gst_analytics_dep, dav1d_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',

@@ -9,6 +9,12 @@ static gboolean plugin_init(GstPlugin *plugin)
 {
     GST_DEBUG_CATEGORY_INIT(gst_cm_debug, "cudamotion", 0, "CUDA scaling and motion detection");
 
+#if HAVE_DAV1D
+    /* The lowest rank that decodebin takes, so that a stock decoder goes first. */
+    if (!gst_element_register(plugin, "cmav1dec", GST_RANK_MARGINAL, gst_cm_av1_dec_get_type()))
+        return FALSE;
+#endif
+
     /* Registered whether or not there is a GPU: the back end is chosen when an element starts. */
     return gst_element_register(plugin, "cudaupscale", GST_RANK_NONE, gst_cm_upscale_get_type()) &&
            gst_element_register(plugin, "cudadownscale", GST_RANK_NONE,

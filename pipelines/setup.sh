@@ -2,7 +2,7 @@
 # Finds or installs GStreamer and the build tools, and builds. Sourced by with-plugin.
 
 # From 1.28.2, nvcodec remembers what the GPUs can decode, which saves each process over a second.
-conda_packages=({gstreamer,gst-plugins-{base,good,bad}}=1.28.3 'ffmpeg>=8.0.1,<9'
+conda_packages=({gstreamer,gst-plugins-{base,good,bad}}'=1.28.3' 'ffmpeg>=8.0.1,<9'
     'x264>=1!164.3095,<1!165' dav1d glib zlib expat libgl-devel libegl-devel meson ninja pkg-config
     python=3.12)
 
@@ -11,8 +11,8 @@ conda_packages=({gstreamer,gst-plugins-{base,good,bad}}=1.28.3 'ffmpeg>=8.0.1,<9
 conda_plugins=(gst-libav=1.28.1 gst-plugins-ugly=1.28.1)
 
 apt_packages=(build-essential meson ninja-build pkg-config python3 python3-venv gstreamer1.0-tools
-    zlib1g-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-plugins-base
-    gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav)
+    zlib1g-dev libdav1d-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+    gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav)
 
 say() {
     echo "with-plugin: $*" >&2
@@ -99,7 +99,7 @@ system_is_complete() {
 
     # The project can do without the rest, so it counts only where it can be installed.
     have apt-get || return 0
-    have_elements x264enc avdec_h264 || return
+    have_elements x264enc avdec_h264 && pkg-config --exists dav1d || return
     (($(system_minor) < 24)) || ! have_nvcc || pkg-config --exists gstreamer-cuda-1.0
 }
 

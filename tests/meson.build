@@ -61,6 +61,7 @@ executable(
 )
 
 executable('describe-plugin', 'docs/describe_plugin.c', dependencies: gst_video_dep)
+executable('feed-av1', 'decode/feed_av1.c', dependencies: [gst_check_dep, gst_video_dep])
 
 check_elements = executable(
   'check-elements',
