@@ -362,4 +362,6 @@ static void gst_cm_av1_dec_init(GstCmAv1Dec *self)
     gst_video_decoder_set_needs_format(decoder, TRUE);
     gst_video_decoder_set_use_default_pad_acceptcaps(decoder, TRUE);
     GST_PAD_SET_ACCEPT_TEMPLATE(decoder->sinkpad);
+    /* Demuxers and av1parse may leave stream-format out. */
+    GST_PAD_SET_ACCEPT_INTERSECT(decoder->sinkpad);
 }

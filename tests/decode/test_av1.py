@@ -229,6 +229,11 @@ def test_a_flush_starts_again_at_the_next_key_frame(start, end):
     assert_shows(frames, clip, range(start + -start % KEY_EVERY, COUNT))
 
 
+def test_caps_need_no_stream_format():
+    clip = encode()
+    assert_shows(decode("caps=video/x-av1,alignment=tu", *steps(clip.packets), "eos"), clip)
+
+
 def test_the_sequence_header_may_be_in_codec_data_alone():
     clip = encode()
     header = dict(units(clip.packets[0]))[SEQUENCE_HEADER]
