@@ -56,13 +56,21 @@ if have_cuda
     cc.find_library('dl', required: false),
   ]
 
-  archs = get_option('gpu_archs')
+  all_archs = []
+  newest = 0
+  foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+    number = code.substring(3).to_int()
+    if number >= 75
+      all_archs += number.to_string()
+    endif
+    newest = number > newest ? number : newest
+  endforeach
+  archs = []
+  foreach arch : get_option('gpu_archs')
+    archs += arch == 'newest' ? newest.to_string() : arch
+  endforeach
   if archs.length() == 0
-    foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-      if code.substring(3).to_int() >= 75
-        archs += code.substring(3)
-      endif
-    endforeach
+    archs = all_archs
   endif
   # The driver compiles the PTX for any GPU that is newer than the toolkit.
   nvcc_args = ['-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[0])]
