@@ -40,6 +40,7 @@ typedef void CmTwin(const void *args, int part, int parts);
     X(judge_scene, cm_scene_twin, CmSceneArgs)                                                     \
     X(find_regions, cm_regions_twin, CmRegionsArgs)                                                \
     X(pack_tensor, cm_pack_twin, CmPackArgs)                                                       \
+    X(pack_tensor_deep, cm_pack_twin, CmPackArgs)                                                  \
     X(draw_overlay, cm_draw_twin, CmDrawArgs)
 
 #define CM_KERNEL_ID(name, twin, args) CM_KERNEL_##name,

@@ -2,13 +2,10 @@
 #include "tensor/pack.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Larger batches are converted in parts. By then a launch is long enough to fill a GPU. */
 #define STAGING_BYTES ((size_t)8 << 20)
 
-#define HALF_FRACTION_BITS 10
-#define HALF_MIN_EXPONENT (-14)
 #define HALF_OVERFLOW 65520.0f /* the least number that rounds to infinity */
 
 /* Whether the tensor's x runs along the source's y, and which axes of the source run backwards. */
@@ -74,35 +71,30 @@ static bool check_numbers(const char *name, const CmNumbers *numbers, const CmTe
     return true;
 }
 
-/* Rounds to the nearest, ties to even. A carry out of the fraction raises the exponent. */
-static uint32_t half_bits(float value)
+/* The values of all other levels lie between those of black and white. */
+static bool check_range(const CmPackArgs *args, CmError *error)
 {
-    const float size = fabsf(value);
-    const int exponent = size == 0 ? HALF_MIN_EXPONENT : cm_max(ilogbf(size), HALF_MIN_EXPONENT);
-    const uint32_t significand = (uint32_t)rintf(ldexpf(size, HALF_FRACTION_BITS - exponent));
-    return (signbit(value) ? 0x8000 : 0) |
-           (((uint32_t)(exponent - HALF_MIN_EXPONENT) << HALF_FRACTION_BITS) + significand);
-}
-
-static bool write_table(CmPacker *packer, const CmTensorShape *shape, CmError *error)
-{
-    const bool half = shape->element_bytes == 2;
-    uint32_t table[CM_PACK_CHANNELS][CM_PACK_LEVELS] = {0};
-    for (int c = 0; c < shape->channels; c++) {
-        const float mean = number_for(&packer->settings.mean, c, 0);
-        const float std = number_for(&packer->settings.std, c, 1);
-        for (int level = 0; level < CM_PACK_LEVELS; level++) {
-            const float value = ((float)level / 255 - mean) / std;
-            if (!(fabsf(value) < (half ? HALF_OVERFLOW : INFINITY)))
+    const float limit = args->element_bytes == 2 ? HALF_OVERFLOW : INFINITY;
+    for (const CmPackChannel *c = args->channel; c < args->channel + args->n_channels; c++)
+        for (int level = 0; level <= 1; level++)
+            if (!(fabsf(cm_pack_value(level, 1, c->mean, c->std)) < limit))
                 return cm_fail(error, CM_ERROR_SETTING,
                                "A mean of %g and a std of %g give numbers that float%d cannot "
                                "hold. Both apply to values from 0 to 1, and std cannot be 0.",
-                               mean, std, 8 * shape->element_bytes);
-            if (half)
-                table[c][level] = half_bits(value);
-            else
-                memcpy(&table[c][level], &value, sizeof value);
-        }
+                               c->mean, c->std, 8 * args->element_bytes);
+    return true;
+}
+
+static bool write_table(CmPacker *packer, CmError *error)
+{
+    const CmPackArgs *args = &packer->args;
+    uint32_t table[CM_PACK_CHANNELS][CM_PACK_LEVELS] = {0};
+    for (int c = 0; c < args->n_channels; c++) {
+        const CmPackChannel *channel = &args->channel[c];
+        for (int level = 0; level < CM_PACK_LEVELS; level++)
+            table[c][level] =
+                cm_pack_bits(cm_pack_value(level, CM_PACK_LEVELS - 1, channel->mean, channel->std),
+                             args->element_bytes);
     }
     CmDevice *device = packer->device;
     if (!cm_block_reserve(device, &packer->table, sizeof table, error))
@@ -126,15 +118,17 @@ static bool plan_conversion(CmPacker *packer, const CmTensorShape *shape, const 
     const CmPackSettings *settings = &packer->settings;
     packer->levels = *in;
     packer->staged_frames = 0;
-    packer->converts = in->format->model == CM_YUV || in->format->depth > 8;
+    packer->converts =
+        in->format->model == CM_YUV || in->format->depth != 8 * packer->args.level_bytes;
     if (!packer->converts)
         return true;
 
     const bool direct = shape->element_bytes == 1 && settings->direction == CM_TURN_NONE;
     const CmTensorLayout layout = direct ? settings->layout : CM_TENSOR_NCHW;
-    packer->levels = (CmLayout){.format = format_like(shape, layout, settings->order),
-                                .width = in->width,
-                                .height = in->height};
+    const CmFormat *format = packer->args.level_bytes == 1
+                                 ? format_like(shape, layout, settings->order)
+                                 : cm_format_find(shape->channels == 1 ? "GRAY16_LE" : "GBR_16LE");
+    packer->levels = (CmLayout){.format = format, .width = in->width, .height = in->height};
     const size_t bytes = cm_image_pack(&packer->levels, NULL, NULL);
     if (!direct)
         packer->staged_frames = cm_clamp((int)(STAGING_BYTES / bytes), 1, batch);
@@ -150,18 +144,23 @@ bool cm_packer_configure(CmPacker *packer, const CmPackSettings *settings, const
 {
     const CmTensorShape shape = cm_tensor_shape(settings, in);
     const bool planar = shape.layout == CM_TENSOR_NCHW;
+    const bool floats = shape.element_bytes > 1, deep = floats && in->format->depth > 8;
     packer->settings = *settings;
     packer->args = (CmPackArgs){.width = shape.width,
                                 .height = shape.height,
                                 .n_channels = shape.channels,
                                 .pixel_stride = planar ? 1 : shape.channels,
+                                .level_bytes = deep ? 2 : 1,
                                 .element_bytes = shape.element_bytes};
     for (int c = 0; c < shape.channels; c++)
-        packer->args.channel[c].first = planar ? (int64_t)c * shape.height * shape.width : c;
+        packer->args.channel[c] =
+            (CmPackChannel){.first = planar ? (int64_t)c * shape.height * shape.width : c,
+                            .mean = number_for(&settings->mean, c, 0),
+                            .std = number_for(&settings->std, c, 1)};
 
     return check_numbers("mean", &settings->mean, &shape, error) &&
            check_numbers("std", &settings->std, &shape, error) &&
-           (shape.element_bytes == 1 || write_table(packer, &shape, error)) &&
+           check_range(&packer->args, error) && (!floats || deep || write_table(packer, error)) &&
            plan_conversion(packer, &shape, in, batch, error);
 }
 
@@ -197,7 +196,7 @@ static bool pack(CmPacker *packer, const CmImage *src, uint8_t *const *dst, int 
     for (int i = 0; i < count; i++)
         args->frame[i].dst = dst[i];
     const CmLaunch launch = {
-        .kernel = CM_KERNEL_pack_tensor,
+        .kernel = args->level_bytes == 1 ? CM_KERNEL_pack_tensor : CM_KERNEL_pack_tensor_deep,
         .args = args,
         .grid = {cm_div_up(args->width, CM_PACK_BLOCK_X * CM_PACK_PIXELS),
                  cm_div_up(args->height, CM_PACK_BLOCK_Y), count},

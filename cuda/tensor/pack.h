@@ -55,8 +55,9 @@ typedef struct {
     CmPackArgs args;
     CmBlock table;
 
-    /* Input that is not 8-bit RGB or grey goes through the scaler: straight into the tensor if the
-     * kernel would only copy it, and otherwise into `staging`. */
+    /* The kernels read RGB or grey: of 16 bits where deeper video than 8 bits becomes floats, and
+     * otherwise of 8. Other input goes through the scaler: straight into the tensor if the kernel
+     * would only copy it, and otherwise into `staging`. */
     bool converts;
     CmScaler scaler;
     CmLayout levels; /* what the scaler gives, or else the input */

@@ -48,7 +48,7 @@ def noisy(format, count=3):
 
 
 def normalised(levels, dtype, mean, std):
-    unit = levels.astype(np.float32) / np.float32(255)
+    unit = levels.astype(np.float32) / np.float32(np.iinfo(levels.dtype).max)
     return ((unit - np.float32(mean)) / np.float32(std)).astype(dtype)
 
 
@@ -94,14 +94,17 @@ def test_formats_convert_as_in_the_scaler(format):
         (0.5, 3000.0),  # float16's subnormal numbers
         (0.5, 1e9),  # zeros of both signs
         (0.0, 1 / 65519),  # just below infinity
-        (-(2.0**-11), 1.0),  # level 255 is a tie that goes down
+        (-(2.0**-11), 1.0),  # white is a tie that goes down
         (-3 * 2.0**-11, 1.0),  # and one that goes up
     ],
 )
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_rounding(dtype, mean, std):
-    levels = np.arange(256, dtype=np.uint8).reshape(16, 16)
-    got = tensor_from([levels], "GRAY8", f"dtype={dtype} mean=<{mean!r}> std=<{std!r}>")
+@pytest.mark.parametrize(
+    ("format", "level_type", "side"), [("GRAY8", np.uint8, 16), ("GRAY16_LE", np.uint16, 256)]
+)
+def test_rounding(format, level_type, side, dtype, mean, std):
+    levels = np.arange(side * side).astype(level_type).reshape(side, side)
+    got = tensor_from([levels], format, f"dtype={dtype} mean=<{mean!r}> std=<{std!r}>")
     assert_same_bits(got, normalised(levels, dtype, mean, std)[None, None])
 
 
@@ -123,6 +126,62 @@ def test_directions(format, direction):
     upright = tensor_from(frames, format, "layout=nhwc")
     got = tensor_from(frames, format, f"layout=nhwc video-direction={direction}")
     assert_same_bits(got, np.stack([TURNS[direction](frame) for frame in upright]))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(
+    ("format", "layout", "order", "direction"),
+    [
+        ("P010_10LE", "nchw", "rgb", "identity"),
+        ("I420_12LE", "nhwc", "bgr", "90r"),
+        ("GBR_10LE", "nhwc", "rgb", "identity"),
+        ("GBR_16LE", "nchw", "bgr", "horiz"),
+        ("GBR_16LE", "nhwc", "rgb", "ur-ll"),
+        ("RGBA64_LE", "nchw", "rgb", "vert"),
+    ],
+)
+def test_deep_video_gives_floats_of_16_bit_levels(format, layout, order, direction, dtype):
+    frames = noisy(format)
+    turn = TURNS.get(direction, np.asarray)
+    planes = process(frames, format, "cudadownscale backend=cpu", "GBR_16LE")
+    levels = np.stack(
+        [turn(np.dstack([r, g, b] if order == "rgb" else [b, g, r])) for g, b, r in planes]
+    )
+    expected = normalised(levels, dtype, MEAN, STD)
+    if layout == "nchw":
+        expected = expected.transpose(0, 3, 1, 2)
+    settings = (
+        f"layout={layout} channel-order={order} video-direction={direction} dtype={dtype} "
+        f"mean={spelled(MEAN)} std={spelled(STD)}"
+    )
+    assert_same_bits(tensor_from(frames, format, settings), expected)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "standin", "cuda"])
+@pytest.mark.parametrize("full_range", [False, True])
+@pytest.mark.parametrize(
+    ("format", "depth", "shift"), [("I420_10LE", 10, 0), ("P010_10LE", 10, 6), ("I420_12LE", 12, 0)]
+)
+def test_floats_keep_every_grey(format, depth, shift, full_range, backend):
+    if backend == "cuda":
+        need_gpu()
+    black, white = (0, 2**depth - 1) if full_range else (16 << depth - 8, 235 << depth - 8)
+    greys = np.arange(2**depth, dtype=np.uint16).reshape(-1, 32)
+    chroma = [
+        np.full_like(plane, 1 << depth - 1 + shift) for plane in noise(format, 32, len(greys))[1:]
+    ]
+    colorimetry = "1:3:5:1" if full_range else "bt709"
+    option = "backend=cpu" if backend == "cpu" else "backend=cuda"
+    with source_of([[greys << shift, *chroma]], format) as source:
+        (tensor,) = tensors_of(
+            f"{source},colorimetry={colorimetry} ! cudatensorsink {option} dtype=float32",
+            standin_env() if backend == "standin" else None,
+        )
+    exact = np.clip((np.arange(2**depth) - black) / (white - black), 0, 1)
+    for channel in tensor.reshape(3, -1):
+        assert (channel[black], channel[white]) == (0, 1)
+        assert len(np.unique(channel)) == white - black + 1
+        assert np.abs(channel - exact).max() < 0.53 / 65535
 
 
 @pytest.mark.parametrize("backend", ["cpu", "standin", "cuda"])

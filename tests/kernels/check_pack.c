@@ -39,11 +39,27 @@ static void check_pack(const CmPackSettings *settings, CmLayout in, Placement pl
     frames_free(&dst);
 }
 
+/* The division and the rounding to float16 are the kernel's own for 16-bit levels. */
+static void check_deep_rounding(void)
+{
+    static const double cases[][2] = {{0.485, 0.229}, {0.5, -0.5},      {0.5, 3000},     {0.5, 1e9},
+                                      {0.5, 1e38},    {0, 1.0 / 65519}, {-1.0 / 2048, 1}};
+    for (int i = 0; i < CM_COUNT(cases); i++) {
+        for (int type = CM_TENSOR_FLOAT16; type <= CM_TENSOR_FLOAT32; type++) {
+            const CmPackSettings settings = {
+                .type = type, .mean = {1, {cases[i][0]}}, .std = {1, {cases[i][1]}}};
+            check_pack(&settings, layout_of("GRAY16_LE", 1100, 300), ALIGNED);
+        }
+    }
+}
+
 void test_pack(gconstpointer unused)
 {
-    static const char *const formats[] = {"RGBP",  "BGR",  "xRGB",      "GRAY8 in NV12",
-                                          "GRAY8", "NV12", "P010_10LE", "GRAY16_LE"};
+    static const char *const formats[] = {"RGBP",     "BGR",      "xRGB",      "GRAY8 in NV12",
+                                          "GRAY8",    "NV12",     "P010_10LE", "GRAY16_LE",
+                                          "GBR_16LE", "GBR_10LE", "RGBA64_LE", "I420_12LE"};
     static const int sizes[][2] = {{1, 1}, {67, 35}, {257, 9}, {128, 16}, {9, 131}};
+    check_deep_rounding();
     int turn = 0;
     for (int f = 0; f < CM_COUNT(formats); f++) {
         for (int i = 0; i < 3 * 2 * 3; i++, turn++) {
