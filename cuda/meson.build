@@ -25,6 +25,8 @@ kernel_sources = files(
   'mog2/mog2_twin.c',
   'mog2/picture.c',
   'mog2/picture_twin.c',
+  'scale/across_twin.c',
+  'scale/down_twin.c',
   'scale/filter.c',
   'scale/filter_twin.c',
   'scale/linear.c',

@@ -1,105 +1,152 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* scale_filter and scale_gather in plain C. Rows are worked on in pieces that fit on the stack. */
-#include "scale/filter_args.h"
+/* scale_filter and scale_gather in plain C: the walk over the tiles, the matrix and the stores. */
+#include "scale/filter_twin.h"
 
-#include <string.h>
+/* An output's row of the matrix, without the terms that add zero. */
+typedef struct {
+    int n_terms;
+    const CmTileInput *input[4];
+    float weight[4], constant;
+    int max, shift;
+} Mix;
 
-#define SOURCE_PIECE 2048 /* samples */
-#define OUTPUT_PIECE 256  /* pixels */
-
-/* The vertical step of output row `y`, for `count` samples from `src` on. */
-CM_VECTORISED static void filter_down(const CmFilterArgs *args, const CmFilterSource *source,
-                                      const uint8_t *src, int y, int32_t *restrict middle,
-                                      int count)
+static Mix mix_for(const CmFilterArgs *args, const CmFilterOutput *output,
+                   const CmTileInput *inputs)
 {
-    const CmFilterAxis rows = source->rows;
-    const int32_t *weights = cm_filter_table(args, rows.weights) + y;
-    src += (size_t)cm_filter_table(args, rows.starts)[y] * source->pitch;
-
-    if (args->src_bytes == 1) {
-        memset(middle, 0, count * sizeof *middle);
-        for (int t = 0; t < rows.taps; t++, src += source->pitch, weights += rows.outputs) {
-            const int16_t weight = (int16_t)*weights;
-            for (int x = 0; x < count; x++)
-                middle[x] += weight * src[x];
+    Mix mix = {.constant = output->constant, .max = args->dst_max, .shift = args->dst_shift};
+    for (int i = 0; i < 4; i++) {
+        if (output->weight[i] != 0) {
+            mix.input[mix.n_terms] = &inputs[i];
+            mix.weight[mix.n_terms++] = output->weight[i];
         }
-        for (int x = 0; x < count; x++)
-            middle[x] = cm_filter_middle(middle[x], rows.bits);
-        return;
     }
-
-    int64_t sum[SOURCE_PIECE];
-    memset(sum, 0, count * sizeof *sum);
-    for (int t = 0; t < rows.taps; t++, src += source->pitch, weights += rows.outputs)
-        for (int x = 0; x < count; x++)
-            sum[x] += (int64_t)*weights * ((const uint16_t *)src)[x];
-    for (int x = 0; x < count; x++)
-        middle[x] = cm_filter_middle_deep(sum[x]);
+    return mix;
 }
 
-/* One source's inputs for `count` outputs from (left, y) on. */
-CM_INLINE void filter_source(const CmFilterArgs *args, const CmFilterSource *source, int channels,
-                             const uint8_t *src, int left, int y, int count, float inputs[][4])
+/* `terms` and `bytes` are constants, as are the sizes below. */
+CM_INLINE void mix_terms(Mix mix, int terms, int bytes, int row, int left, uint8_t *restrict out,
+                         int count)
 {
-    const CmFilterAxis columns = source->columns;
-    const int32_t *starts = cm_filter_table(args, columns.starts) + left;
-    const int32_t *weights = cm_filter_table(args, columns.weights) + left;
-    const int last = starts[count - 1] + columns.taps;
-    int32_t middle[SOURCE_PIECE] = {0};
-    int held_from = 0, held_to = 0; /* the source pixels in `middle` */
+    for (int64_t x = 0; x < count; x++) {
+        float level = mix.constant;
+        for (int i = 0; i < terms; i++)
+            level += mix.weight[i] * mix.input[i]->at[row][left + x];
+        const int sample = cm_clamp((int)level, 0, mix.max);
+        cm_store_sample(out + x * bytes, bytes, bytes == 1 ? sample : sample << mix.shift);
+    }
+}
 
-    for (int x = 0; x < count; x++) {
-        const int end = starts[x] + columns.taps;
-        int64_t sum[4] = {0};
-        for (int at = starts[x]; at < end;) {
-            if (at < held_from || at >= held_to) {
-                held_from = at;
-                held_to = cm_min(at + SOURCE_PIECE / channels, last);
-                filter_down(args, source, src + (size_t)at * channels * args->src_bytes, y, middle,
-                            (held_to - at) * channels);
-            }
-            for (const int stop = cm_min(end, held_to); at < stop; at++) {
-                const int64_t weight = weights[(size_t)(at - starts[x]) * columns.outputs + x];
-                for (int c = 0; c < channels; c++)
-                    sum[c] += weight * middle[(at - held_from) * channels + c];
-            }
-        }
+CM_INLINE void mix_row(const Mix *mix, int bytes, int row, int left, uint8_t *out, int count)
+{
+    if (mix->n_terms == 0)
+        mix_terms(*mix, 0, bytes, row, left, out, count);
+    else if (mix->n_terms == 1)
+        mix_terms(*mix, 1, bytes, row, left, out, count);
+    else if (mix->n_terms == 2)
+        mix_terms(*mix, 2, bytes, row, left, out, count);
+    else if (mix->n_terms == 3)
+        mix_terms(*mix, 3, bytes, row, left, out, count);
+    else
+        mix_terms(*mix, 4, bytes, row, left, out, count);
+}
+
+CM_INLINE void interleave(uint16_t samples[][CM_TILE_WIDTH], int channels, int bytes,
+                          uint8_t *restrict out, int count)
+{
+    for (int64_t x = 0; x < count; x++)
         for (int c = 0; c < channels; c++)
-            inputs[x][source->first_input + c] = cm_filter_result(sum[c]);
+            cm_store_sample(out + (x * channels + c) * bytes, bytes,
+                            cm_load_sample((const uint8_t *)samples[c] + x * bytes, bytes));
+}
+
+typedef struct {
+    const CmFilterArgs *args;
+    const CmFilterPass *pass;
+    CmRegularColumns regular[3]; /* of each source */
+    Mix mix[4];                  /* of each output */
+    CmTileInput inputs[4];
+} Tiler;
+
+/* A pass has a plane for each output, or one plane whose pixels its outputs fill. */
+CM_INLINE void store_samples(const Tiler *tiler, const CmScaleFrame *frame, int bytes, CmRect tile,
+                             int row, int left, int count)
+{
+    const CmFilterPass *pass = tiler->pass;
+    const bool planar = pass->output[0].step == bytes;
+    uint16_t samples[4][CM_TILE_WIDTH];
+    uint8_t *out = NULL;
+    for (int o = 0; o < pass->n_outputs; o++) {
+        const CmFilterOutput *output = &pass->output[o];
+        out = frame->dst[output->plane] + (size_t)(tile.y + row) * output->pitch +
+              (size_t)(tile.x + left) * output->step;
+        mix_row(&tiler->mix[o], bytes, row, left,
+                planar ? out : (uint8_t *)samples[output->offset / bytes], count);
+    }
+    if (planar)
+        return;
+    if (pass->n_outputs == 2)
+        interleave(samples, 2, bytes, out, count);
+    else if (pass->n_outputs == 3)
+        interleave(samples, 3, bytes, out, count);
+    else if (pass->n_outputs == 4)
+        interleave(samples, 4, bytes, out, count);
+}
+
+/* Writes the columns from `left` to `right` of one of the tile's rows. */
+CM_VECTORISED static void store_run(const Tiler *tiler, const CmScaleFrame *frame, CmRect tile,
+                                    int row, int left, int right)
+{
+    if (tiler->args->dst_bytes == 1)
+        store_samples(tiler, frame, 1, tile, row, left, right - left);
+    else
+        store_samples(tiler, frame, 2, tile, row, left, right - left);
+}
+
+static void make_tile(Tiler *tiler, const CmScaleFrame *frame, CmRect tile)
+{
+    const CmFilterPass *pass = tiler->pass;
+    for (int s = 0; s < pass->n_sources; s++) {
+        const CmFilterSource *source = &pass->source[s];
+        cm_filter_across(tiler->args, source, &tiler->regular[s], frame->src[source->plane], tile,
+                         &tiler->inputs[source->first_input]);
+    }
+    const CmRect *hole = &pass->hole;
+    for (int row = 0; row < tile.height; row++) {
+        if (cm_rect_contains(hole, hole->x, tile.y + row)) {
+            store_run(tiler, frame, tile, row, 0, cm_clamp(hole->x - tile.x, 0, tile.width));
+            store_run(tiler, frame, tile, row,
+                      cm_clamp(hole->x + hole->width - tile.x, 0, tile.width), tile.width);
+        } else {
+            store_run(tiler, frame, tile, row, 0, tile.width);
+        }
     }
 }
 
-static void filter_piece(const CmFilterArgs *args, const CmFilterPass *pass,
-                         const CmScaleFrame *frame, int left, int y)
+static void run_pass(const CmFilterArgs *args, const CmFilterPass *pass, int part, int parts)
 {
-    const int count = cm_min(OUTPUT_PIECE, pass->width - left);
-    float inputs[OUTPUT_PIECE][4] = {{0}};
-    for (const CmFilterSource *source = pass->source; source < pass->source + pass->n_sources;
-         source++) {
-        const uint8_t *src = frame->src[source->plane];
-        if (source->channels == 1)
-            filter_source(args, source, 1, src, left, y, count, inputs);
-        else if (source->channels == 2)
-            filter_source(args, source, 2, src, left, y, count, inputs);
-        else if (source->channels == 3)
-            filter_source(args, source, 3, src, left, y, count, inputs);
-        else
-            filter_source(args, source, 4, src, left, y, count, inputs);
+    Tiler tiler;
+    tiler.args = args;
+    tiler.pass = pass;
+    for (int s = 0; s < pass->n_sources; s++)
+        tiler.regular[s] = cm_filter_regular_columns(args, &pass->source[s]);
+    for (int o = 0; o < pass->n_outputs; o++)
+        tiler.mix[o] = mix_for(args, &pass->output[o], tiler.inputs);
+
+    /* The parts share out the rows of tiles of all frames. */
+    const int bands = cm_div_up(pass->height, CM_TILE_ROWS), all = bands * args->n_frames;
+    const int end = cm_part_start(all, part + 1, parts);
+    for (int band = cm_part_start(all, part, parts); band < end; band++) {
+        const int top = band % bands * CM_TILE_ROWS;
+        for (int left = 0; left < pass->width; left += CM_TILE_WIDTH)
+            make_tile(&tiler, &args->frame[band / bands],
+                      (CmRect){left, top, cm_min(CM_TILE_WIDTH, pass->width - left),
+                               cm_min(CM_TILE_ROWS, pass->height - top)});
     }
-    for (int x = 0; x < count; x++)
-        if (!cm_rect_contains(&pass->hole, left + x, y))
-            cm_filter_store(args, pass, frame, left + x, y, inputs[x]);
 }
 
 void cm_filter_twin(const void *untyped, int part, int parts)
 {
     const CmFilterArgs *args = untyped;
-    for (int f = 0; f < args->n_frames; f++) {
-        for (const CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
-            const int bottom = cm_part_start(pass->height, part + 1, parts);
-            for (int y = cm_part_start(pass->height, part, parts); y < bottom; y++)
-                for (int left = 0; left < pass->width; left += OUTPUT_PIECE)
-                    filter_piece(args, pass, &args->frame[f], left, y);
-        }
-    }
+    for (const CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++)
+        run_pass(args, pass, part, parts);
 }

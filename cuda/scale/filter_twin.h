@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The steps of cm_filter_twin() before its matrix. They work on tiles of the output that fit on the
+ * stack. */
+#pragma once
+
+#include "scale/filter_args.h"
+
+#define CM_TILE_WIDTH 256
+#define CM_TILE_ROWS 8
+
+/* The most samples of a source row that the vertical step takes at once. */
+#define CM_TILE_SPAN 512
+
+typedef struct {
+    float at[CM_TILE_ROWS][CM_TILE_WIDTH];
+} CmTileInput;
+
+/* A stretch of outputs whose windows repeat. Each takes the next source pixel as it is, unless the
+ * stretch `doubles`: then each pair moves on by a pixel, and has these weights for its two taps. */
+typedef struct {
+    int from, to;
+    bool doubles;
+    int quarters[2][2];
+} CmRegularColumns;
+
+/* The vertical step of output row `y`, for `count` samples from `src` on, which is in row 0. */
+void cm_filter_down(const CmFilterArgs *args, const CmFilterSource *source, const uint8_t *src,
+                    int y, int32_t *middle, int count);
+
+/* The stretch around the middle of the row. It may be empty. */
+CmRegularColumns cm_filter_regular_columns(const CmFilterArgs *args, const CmFilterSource *source);
+
+/* Filters a source plane down and across, and writes an input for each of its channels. */
+void cm_filter_across(const CmFilterArgs *args, const CmFilterSource *source,
+                      const CmRegularColumns *regular, const uint8_t *src, CmRect tile,
+                      CmTileInput *inputs);
