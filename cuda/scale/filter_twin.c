@@ -1,19 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* scale_filter and scale_gather in plain C: the walk over the tiles, the matrix and the stores. */
-#include "scale/filter_twin.h"
+#include "scale/filter_avx2.h"
 
-/* An output's row of the matrix, without the terms that add zero. */
-typedef struct {
-    int n_terms;
-    const CmTileInput *input[4];
-    float weight[4], constant;
-    int max, shift;
-} Mix;
-
-static Mix mix_for(const CmFilterArgs *args, const CmFilterOutput *output,
-                   const CmTileInput *inputs)
+static CmTileMix mix_for(const CmFilterArgs *args, const CmFilterOutput *output,
+                         const CmTileInput *inputs)
 {
-    Mix mix = {.constant = output->constant, .max = args->dst_max, .shift = args->dst_shift};
+    CmTileMix mix = {.constant = output->constant, .max = args->dst_max, .shift = args->dst_shift};
     for (int i = 0; i < 4; i++) {
         if (output->weight[i] != 0) {
             mix.input[mix.n_terms] = &inputs[i];
@@ -24,8 +16,8 @@ static Mix mix_for(const CmFilterArgs *args, const CmFilterOutput *output,
 }
 
 /* `terms` and `bytes` are constants, as are the sizes below. */
-CM_INLINE void mix_terms(Mix mix, int terms, int bytes, int row, int left, uint8_t *restrict out,
-                         int count)
+CM_INLINE void mix_terms(CmTileMix mix, int terms, int bytes, int row, int left,
+                         uint8_t *restrict out, int count)
 {
     for (int64_t x = 0; x < count; x++) {
         float level = mix.constant;
@@ -36,8 +28,12 @@ CM_INLINE void mix_terms(Mix mix, int terms, int bytes, int row, int left, uint8
     }
 }
 
-CM_INLINE void mix_row(const Mix *mix, int bytes, int row, int left, uint8_t *out, int count)
+CM_INLINE void mix_row(const CmTileMix *mix, int bytes, int row, int left, uint8_t *out, int count)
 {
+#if CM_AVX2_BUILT
+    if (bytes == 1 && cm_cpu_has_avx2() && cm_filter_mix_avx2(mix, row, left, out, count))
+        return;
+#endif
     if (mix->n_terms == 0)
         mix_terms(*mix, 0, bytes, row, left, out, count);
     else if (mix->n_terms == 1)
@@ -63,7 +59,7 @@ typedef struct {
     const CmFilterArgs *args;
     const CmFilterPass *pass;
     CmRegularColumns regular[3]; /* of each source */
-    Mix mix[4];                  /* of each output */
+    CmTileMix mix[4];            /* of each output */
     CmTileInput inputs[4];
 } Tiler;
 
@@ -107,8 +103,13 @@ static void make_tile(Tiler *tiler, const CmScaleFrame *frame, CmRect tile)
     const CmFilterPass *pass = tiler->pass;
     for (int s = 0; s < pass->n_sources; s++) {
         const CmFilterSource *source = &pass->source[s];
-        cm_filter_across(tiler->args, source, &tiler->regular[s], frame->src[source->plane], tile,
-                         &tiler->inputs[source->first_input]);
+        const uint8_t *src = frame->src[source->plane];
+        CmTileInput *inputs = &tiler->inputs[source->first_input];
+#if CM_AVX2_BUILT
+        if (cm_cpu_has_avx2() && cm_filter_across_avx2(tiler->args, source, src, tile, inputs))
+            continue;
+#endif
+        cm_filter_across(tiler->args, source, &tiler->regular[s], src, tile, inputs);
     }
     const CmRect *hole = &pass->hole;
     for (int row = 0; row < tile.height; row++) {

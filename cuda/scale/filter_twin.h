@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The steps of cm_filter_twin() before its matrix. They work on tiles of the output that fit on the
+/* What the steps of cm_filter_twin() share. They work on tiles of the output that fit on the
  * stack. */
 #pragma once
 
@@ -12,8 +12,16 @@
 #define CM_TILE_SPAN 512
 
 typedef struct {
-    float at[CM_TILE_ROWS][CM_TILE_WIDTH];
+    _Alignas(32) float at[CM_TILE_ROWS][CM_TILE_WIDTH];
 } CmTileInput;
+
+/* An output's row of the matrix, without the terms that add zero. */
+typedef struct {
+    int n_terms;
+    const CmTileInput *input[4];
+    float weight[4], constant;
+    int max, shift;
+} CmTileMix;
 
 /* A stretch of outputs whose windows repeat. Each takes the next source pixel as it is, unless the
  * stretch `doubles`: then each pair moves on by a pixel, and has these weights for its two taps. */
