@@ -60,6 +60,12 @@ executable(
   dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
 )
 
+executable(
+  'check-filter-twin',
+  'kernels/check_filter_twin.c',
+  dependencies: [kernels_dep, dependency('glib-2.0', include_type: 'system')],
+)
+
 executable('describe-plugin', 'docs/describe_plugin.c', dependencies: gst_video_dep)
 
 check_elements = executable(

@@ -1,9 +1,15 @@
-"""Runs each case of check-kernels, which holds the kernels against their twins."""
+"""Runs each case of check-kernels, which holds the kernels against their twins, and of
+check-filter-twin."""
 
 import pytest
 
 from support import compute_sanitizer, need_gpu
-from support.programs import check, cuda_cases
+from support.programs import cases, check, cuda_cases
+
+
+@pytest.mark.parametrize("case", cases("check-filter-twin"))
+def test_filter_twin_equals_its_definition(case):
+    check("check-filter-twin", case)
 
 
 @pytest.mark.parametrize("case", cuda_cases("check-kernels"))
