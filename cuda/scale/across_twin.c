@@ -79,7 +79,7 @@ CM_INLINE void filter_pixels_down(const Work *work, int row, int from, int to, i
 CM_INLINE void copy_columns(const int32_t *middle, int64_t channels, float *restrict out, int count)
 {
     for (int64_t x = 0; x < count; x++)
-        out[x] = (float)(middle[x * channels] * (ONE / QUARTER));
+        out[x] = (float)(middle[x * channels] * 4);
 }
 
 /* `first` and `second` are the first samples of the two outputs of the first pair. */

@@ -86,6 +86,13 @@ STEP void transpose(__m256i v[LANES])
     }
 }
 
+/* Unpacking works within each half of a vector, so `even` has the first and third 8 values. */
+STEP void store_middle(int16_t *middle, __m256i even, __m256i odd)
+{
+    _mm256_storeu_si256((__m256i *)middle, _mm256_permute2x128_si256(even, odd, 0x20));
+    _mm256_storeu_si256((__m256i *)middle + 1, _mm256_permute2x128_si256(even, odd, 0x31));
+}
+
 /* The last vector overlaps the one before, so that nothing past the row is read. */
 STEP void add_rows(const uint8_t *const *rows, const __m256i *weights, size_t pairs, int bits,
                    int16_t *middle, int count)
@@ -107,11 +114,19 @@ STEP void add_rows(const uint8_t *const *rows, const __m256i *weights, size_t pa
         }
         for (int i = 0; i < 4; i++)
             sum[i] = _mm256_srav_epi32(sum[i], drop);
-        const __m256i even = _mm256_packs_epi32(sum[0], sum[1]),
-                      odd = _mm256_packs_epi32(sum[2], sum[3]);
-        __m256i *to = (__m256i *)(middle + x);
-        _mm256_storeu_si256(to, _mm256_permute2x128_si256(even, odd, 0x20));
-        _mm256_storeu_si256(to + 1, _mm256_permute2x128_si256(even, odd, 0x31));
+        store_middle(middle + x, _mm256_packs_epi32(sum[0], sum[1]),
+                     _mm256_packs_epi32(sum[2], sum[3]));
+    }
+}
+
+/* For two weights in whole 64ths, which leave nothing to round. They are the bytes of `weights`. */
+STEP void blend_rows(const uint8_t *const *rows, __m256i weights, int16_t *middle, int count)
+{
+    for (int next = 0; next < count; next += VECTOR_BYTES) {
+        const int x = cm_min(next, count - VECTOR_BYTES);
+        const __m256i upper = load(rows[0] + x), lower = load(rows[1] + x);
+        store_middle(middle + x, _mm256_maddubs_epi16(_mm256_unpacklo_epi8(upper, lower), weights),
+                     _mm256_maddubs_epi16(_mm256_unpackhi_epi8(upper, lower), weights));
     }
 }
 
@@ -138,7 +153,11 @@ STEP void filter_down(const Chunk *chunk, const uint8_t *src, int y, int16_t *mi
         weights[pairs] = pair_up(_mm256_set1_epi32(weight[t * outputs]),
                                  _mm256_set1_epi32(weight[(t + 1) * outputs]));
     }
-    if (pairs == 1)
+    const int drop = axis->bits - CM_FILTER_MIDDLE_BITS, upper = weight[0], lower = weight[outputs];
+    if (pairs == 1 && ((upper | lower) & ~(INT8_MAX << drop)) == 0)
+        blend_rows(rows, _mm256_set1_epi16((int16_t)(upper >> drop | lower >> drop << 8)), middle,
+                   count);
+    else if (pairs == 1)
         add_rows(rows, weights, 1, axis->bits, middle, count);
     else if (pairs == 2)
         add_rows(rows, weights, 2, axis->bits, middle, count);
