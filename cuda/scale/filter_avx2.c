@@ -172,6 +172,18 @@ STEP void separate(const int16_t *mixed, size_t channels, size_t pixels, int16_t
             to[c * (SPAN / channels) + x] = mixed[x * channels + c];
 }
 
+/* Asks for the bytes that the tile below adds to those of the row before. */
+STEP void prefetch_below(const Chunk *chunk, const uint8_t *src, int row, int bytes)
+{
+    const CmFilterAxis *axis = &chunk->source->rows;
+    const int32_t *starts = cm_filter_table(chunk->args, axis->starts);
+    const int y = chunk->tile.y + CM_TILE_ROWS + row;
+    if (y >= axis->outputs)
+        return;
+    for (int at = cm_max(starts[y - 1] + axis->taps, starts[y]); at < starts[y] + axis->taps; at++)
+        cm_tile_prefetch(src + (size_t)at * chunk->source->pitch, bytes);
+}
+
 /* The vertical step. Channel c of a row comes to lie at c * (SPAN / channels). */
 CM_AVX2 static void fill_middle(const Chunk *chunk, const uint8_t *src, Middle *middle)
 {
@@ -179,6 +191,7 @@ CM_AVX2 static void fill_middle(const Chunk *chunk, const uint8_t *src, Middle *
     int16_t mixed[SPAN];
     for (int row = 0; row < chunk->tile.height; row++) {
         int16_t *to = middle->at[row];
+        prefetch_below(chunk, src + (size_t)chunk->from * channels, row, chunk->pixels * channels);
         filter_down(chunk, src + (size_t)chunk->from * channels, chunk->tile.y + row,
                     channels == 1 ? to : mixed, chunk->pixels * channels);
         if (channels == 2)
@@ -336,6 +349,7 @@ STEP void copy_tile(const Chunk *chunk, const uint8_t *src, CmTileInput *input)
     const int width = chunk->tile.width;
     for (int row = 0; row < chunk->tile.height; row++) {
         const uint8_t *from = src + (size_t)rows[row] * chunk->source->pitch + chunk->starts[0];
+        prefetch_below(chunk, src + chunk->starts[0], row, width);
         for (int next = 0; next < width; next += VECTOR_BYTES) {
             const size_t left = cm_min(next, width - VECTOR_BYTES);
             for (size_t i = 0; i < VECTOR_BYTES; i += LANES) {

@@ -75,6 +75,8 @@ CM_INLINE void store_samples(const Tiler *tiler, const CmScaleFrame *frame, int 
         const CmFilterOutput *output = &pass->output[o];
         out = frame->dst[output->plane] + (size_t)(tile.y + row) * output->pitch +
               (size_t)(tile.x + left) * output->step;
+        if ((planar || o == 0) && tile.y + row + CM_TILE_ROWS < pass->height)
+            cm_tile_prefetch(out + (size_t)CM_TILE_ROWS * output->pitch, count * output->step);
         mix_row(&tiler->mix[o], bytes, row, left,
                 planar ? out : (uint8_t *)samples[output->offset / bytes], count);
     }

@@ -5,6 +5,8 @@
 
 #include "scale/filter_args.h"
 
+#define CM_CACHE_LINE 64
+
 #define CM_TILE_WIDTH 256
 #define CM_TILE_ROWS 8
 
@@ -30,6 +32,13 @@ typedef struct {
     bool doubles;
     int quarters[2][2];
 } CmRegularColumns;
+
+/* A tile visits too many rows for the processor to foresee which bytes come next. */
+CM_INLINE void cm_tile_prefetch(const uint8_t *from, int bytes)
+{
+    for (int at = 0; at < bytes; at += CM_CACHE_LINE)
+        __builtin_prefetch(from + at, 0, 2);
+}
 
 /* The vertical step of output row `y`, for `count` samples from `src` on, which is in row 0. */
 void cm_filter_down(const CmFilterArgs *args, const CmFilterSource *source, const uint8_t *src,
