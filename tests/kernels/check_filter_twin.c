@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Holds the paths of the filter's twin against the definition in filter_args.h. It needs no GPU. */
+/* Holds the paths of the filter's twin against the definition in filter_args.h, and the other
+ * scaling twins against their portable loops. It needs no GPU. */
 #include "core/cpu.h"
 #include "scale/scale.h"
 
 #include <glib.h>
 
-#define CASES 600
+#define CASES 1000
 #define MOST_PIXELS 12000
 
 static int middle_at(const CmFilterArgs *args, const CmFilterSource *source, const uint8_t *column,
@@ -45,7 +46,10 @@ static bool launch_definition(CmDevice *device, const CmLaunch *launch, CmError 
 {
     CmTwin *twin = cm_kernels[launch->kernel].twin;
     if (twin != cm_filter_twin) {
+        const bool hidden = !cm_cpu_has_avx2();
+        cm_cpu_hide_avx2(true);
         twin(launch->args, 0, 1);
+        cm_cpu_hide_avx2(hidden);
         return true;
     }
     const CmFilterArgs *args = launch->args;
@@ -119,7 +123,12 @@ static void check_case(CmDevice *cpu, CmDevice *definition, int seed)
         width += settings.target.x + 3;
         height += settings.target.y + 3;
     }
-    const CmLayout out = any_layout(random, width, height);
+    CmLayout out = any_layout(random, width, height);
+    if (below(random, 3) == 0) {
+        out = in;
+        out.width = width;
+        out.height = height;
+    }
 
     /* Black and white alone give the largest sums. */
     const bool extremes = below(random, 2);
