@@ -55,7 +55,7 @@ if have_cuda
 endif
 
 if dav1d_dep.found()
-  plugin_sources += files('av1/cmav1dec.c', 'av1/obu.c', 'av1/picture.c')
+  plugin_sources += files('av1/cmav1dec.c', 'av1/picture.c')
 endif
 
 config = configuration_data()
@@ -86,6 +86,7 @@ codec_dep = declare_dependency(
       'codec/libav.c',
       'codec/mpeg.c',
       'codec/needs.c',
+      'codec/obu.c',
       'codec/pipe.c',
       'codec/registry.c',
       'codec/scanner.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cmav1dec: decodes AV1 with dav1d. See docs/decoding.md#av1. */
-#include "av1/obu.h"
 #include "av1/picture.h"
+#include "codec/obu.h"
 #include "common/elements.h"
 #include "common/log.h"
 

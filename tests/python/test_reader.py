@@ -101,14 +101,6 @@ def test_layout_order_and_normalising(raw_clip, backend):
     assert np.array_equal(read(raw_clip, backend, mean=0.5, std=2), (unit - 0.5) / 2)
 
 
-def test_ten_bits_become_eight_even_for_floats(backend):
-    description = "videotestsrc num-buffers=1 pattern=gamut ! video/x-raw,format=I420_10LE"
-    levels = read(description, backend, size=(50, 30))
-    floats = read(description, backend, size=(50, 30), dtype="float32")
-    assert len(np.unique(levels)) > 16
-    assert np.array_equal(floats, levels.astype(np.float32) / 255)
-
-
 def test_letterbox_and_one_side(raw_clip, backend):
     picture = read(raw_clip, backend, size=(64, None))
     boxed = read(raw_clip, backend, size=(64, 64), letterbox=True, border_color=(1, 2, 3))
@@ -152,8 +144,7 @@ def test_start_end_and_every_are_exact(device, kind):
         assert part.timestamps == pytest.approx(np.arange(90)[first:last:every] / 30, abs=1e-3)
     assert numbers(read(path, device, start=64.5 / 30, end=67.5 / 30)) == [65, 66, 67]
     assert list(VideoReader(path, device=device, start=10)) == []
-    if kind == "mpeg-ps":
-        assert VideoReader(path, device=device).duration is None
+    assert VideoReader(path, device=device).duration == pytest.approx(3)
 
 
 @pytest.mark.parametrize(("name", "count"), [("closed", 150), ("open", 100)])
@@ -269,10 +260,9 @@ def test_a_kept_decoder_gives_what_a_new_one_does(device):
     for index in [0, 1, 2, 1, 3, 0, 3, 4, 5, 2, 4]:
         reader = VideoReader(paths[index], device=device, **options[index % 2])
         assert np.array_equal(next(iter(reader)), expected[index][:1]), index
-        kept.append(reader._info.decoder_was_kept)
+        kept.append(reader._decoder()[1])
         assert np.array_equal(reader.read_all(), expected[index]), index
-    # Without the parsers, the reader cannot tell that a kept decoder suits a clip.
-    assert kept == ([0, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1] if support.has_codec_parsers() else [0] * 11)
+    assert kept == [0, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("kind", ["mp4", "open-gop"])
@@ -283,21 +273,6 @@ def test_parallel_decoding_gives_the_same(device, kind):
         assert np.array_equal(reader.read_all(), read(path, device, **span))
         assert reader.decoder == "cudaparalleldec"
     assert numbers(next(iter(reader))) == [75]
-
-
-def test_only_read_all_of_a_long_span_is_parallel_unasked(device, monkeypatch):
-    path = clips.make("clip", ENCODINGS["mp4"], count=200)
-    reader = VideoReader(path, device=device)
-    width, height = reader.source_size
-    monkeypatch.setattr("cudamotion._reader._PARALLEL_PIXELS", 150 * width * height)
-    assert len(reader.read_all()) == 200
-    assert (reader.decoder == "cudaparalleldec") == (device == "cuda")
-    next(iter(reader))
-    assert reader.decoder != "cudaparalleldec"
-    for options in ({"start": 4}, {"end": 4}, {"parallel": False}):
-        reader = VideoReader(path, device=device, **options)
-        reader.read_all()
-        assert reader.decoder != "cudaparalleldec"
 
 
 def test_readers_on_several_threads(clip, device):

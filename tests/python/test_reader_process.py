@@ -231,7 +231,9 @@ def test_av1_asks_for_a_plugin_that_decodes_it():
         except cudamotion.VideoError as error:
             print(error)
     """
-    output = script("clip", body, GST_PLUGIN_FEATURE_RANK="dav1ddec:0,av1dec:0,svtav1dec:0")
+    output = script(
+        "clip", body, GST_PLUGIN_FEATURE_RANK="cmav1dec:0,dav1ddec:0,av1dec:0,svtav1dec:0"
+    )
     assert output.endswith("Install GStreamer's dav1d or aom plugin.")
 
 

@@ -4,10 +4,12 @@
  * Each packet is stamped with its frame's rank, so whatever comes out says which frame it is, and a
  * frame that fails to come is noticed. */
 #include "codec/libav.h"
+#include "common/log.h"
 #include "python/native/decoder.h"
 #include "python/native/gpu.h"
 
 #define RANK_STEP (40 * GST_MSECOND)
+#define POLL_US 1000
 
 typedef struct {
     GstCmVideo *video;
@@ -26,6 +28,7 @@ typedef struct {
     const GstCmFormat *format;
     _Atomic guint position; /* of the next frame that is wanted */
     guint run_end, counted;
+    _Atomic bool drained;
     GstCaps *raw_caps;
     Frame latest; /* its buffer is kept only where frames can be left out of the stream */
 } Feed;
@@ -111,11 +114,18 @@ static GstFlowReturn on_frame(gpointer data, GstBuffer *frame)
     return ok ? GST_FLOW_OK : GST_FLOW_FLUSHING;
 }
 
+static void on_event(gpointer data, GstEvent *event)
+{
+    if (GST_EVENT_TYPE(event) == GST_EVENT_EOS)
+        ((Feed *)data)->drained = true;
+}
+
 static void let_go_of_decoder(Feed *self, void (*give)(Decoder *decoder))
 {
     if (!self->decoder)
         return;
     self->decoder->pipe->on_buffer = NULL;
+    self->decoder->pipe->on_event = NULL;
     give(g_steal_pointer(&self->decoder));
 }
 
@@ -140,17 +150,29 @@ static bool ensure_decoder(Feed *self, bool starts_open, CmError *error)
         return false;
     self->decoder->pipe->data = self;
     self->decoder->pipe->on_buffer = on_frame;
+    self->decoder->pipe->on_event = on_event;
     cursor_set_decoder(self->cursor, self->decoding.parallel ? "cudaparalleldec" : name,
                        self->decoder->was_kept);
     return true;
 }
 
+static bool awaits_frames(Feed *self)
+{
+    return self->position < self->run_end && !cursor_is_closed(self->cursor);
+}
+
 /* Lets all frames out, and makes the decoder ready for an entry. */
-static void drain(const Feed *self)
+static void drain(Feed *self)
 {
     GstCmPipe *pipe = self->decoder->pipe;
-    if (self->position < self->run_end && !cursor_is_closed(self->cursor))
-        gst_pad_push_event(pipe->feed, gst_event_new_eos());
+    CmError error;
+    self->drained = false;
+    if (awaits_frames(self) && gst_pad_push_event(pipe->feed, gst_event_new_eos())) {
+        /* Only cudaparalleldec has not finished by now. */
+        while (self->decoder->parallel && !self->drained && awaits_frames(self) &&
+               gst_cm_pipe_check(pipe, &error))
+            g_usleep(POLL_US);
+    }
     gst_cm_pipe_flush(pipe);
 }
 
@@ -243,10 +265,7 @@ static Outcome decode_run(Feed *self, guint alike, CmError *error)
 
     Outcome outcome = DONE;
     const guint last = video->counted ? video->index.count - 1 : feeding.run.last;
-    for (guint p = feeding.run.first;
-         p <= last && outcome == DONE && self->position < self->run_end &&
-         !cursor_is_closed(self->cursor);
-         p++)
+    for (guint p = feeding.run.first; p <= last && outcome == DONE && awaits_frames(self); p++)
         outcome = feed_packet(self, &feeding, p, error);
     if (feeding.caps) {
         drain(self);
@@ -300,6 +319,7 @@ static bool decode_all(Feed *self, CmError *error)
         const Outcome outcome = decode_run(self, alike_end - self->position, &problem);
         if (outcome == DONE)
             continue;
+        GST_INFO("decoding stopped: %s", problem.text);
         if (outcome != NO_DECODER || !has_failed)
             *error = problem;
         has_failed |= outcome == DECODER_FAILED;
