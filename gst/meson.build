@@ -103,6 +103,7 @@ demux_dep = declare_dependency(
   link_with: static_library(
     'demux',
     [
+      'demux/continuity.c',
       'demux/matroska.c',
       'demux/mp4.c',
       'demux/mp4_entry.c',

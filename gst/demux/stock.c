@@ -6,6 +6,7 @@
 #include "codec/coding.h"
 #include "codec/decoders.h"
 #include "codec/pipe.h"
+#include "demux/continuity.h"
 
 #include <gst/base/gsttypefindhelper.h>
 
@@ -13,7 +14,7 @@
 #define MAX_SEEKS 1000
 #define NOWHERE G_MAXUINT64
 
-/* For the few demuxers that have a thread of their own. */
+/* For a demuxer that pulls. */
 #define PATIENCE_SECONDS 30
 
 struct GstCmStock {
@@ -22,8 +23,11 @@ struct GstCmStock {
     GstCmPipe *pipe;
     int stream, n_streams;
     bool linked, has_ended;
+    bool pulls; /* the demuxer reads the file itself, on a thread of its own */
     GstVideoOrientationMethod orientation;
 
+    GstCmContinuity *continuity; /* of a transport stream */
+    gsize chunk_size;
     guint64 at;     /* the next byte to feed */
     guint64 sought; /* where the demuxer wants to go on, or NOWHERE */
     guint32 seek_number;
@@ -132,10 +136,26 @@ static gboolean feed_query(GstPad *pad, GstObject *parent, GstQuery *query)
     } else if (GST_QUERY_TYPE(query) == GST_QUERY_SEEKING) {
         gst_query_parse_seeking(query, &format, NULL, NULL, NULL);
         gst_query_set_seeking(query, format, may_seek(self), 0, size);
+    } else if (GST_QUERY_TYPE(query) == GST_QUERY_SCHEDULING && self->pulls) {
+        gst_query_set_scheduling(query, GST_SCHEDULING_FLAG_SEEKABLE, 1, -1, 0);
+        gst_query_add_scheduling_mode(query, GST_PAD_MODE_PULL);
+        return TRUE;
     } else {
         return gst_pad_query_default(pad, parent, query);
     }
     return format == GST_FORMAT_BYTES;
+}
+
+static GstFlowReturn feed_range(GstPad *pad, GstObject *parent, guint64 at, guint count,
+                                GstBuffer **buffer)
+{
+    GstCmSource *source =
+        ((GstCmStock *)((GstCmPipe *)gst_pad_get_element_private(pad))->data)->source;
+    CmError unused;
+    if (at >= source->size)
+        return GST_FLOW_EOS;
+    *buffer = gst_cm_source_get(source, at, MIN(count, source->size - at), &unused);
+    return *buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
 /* Makes a parser cut a stream of `caps` into whole pictures. */
@@ -205,6 +225,9 @@ static bool plug(GstCmStock *self, CmError *error)
     if (!first || (self->linked && !has_pictures(self->kind)))
         return cm_fail(error, CM_ERROR_READ, "It is not a video, but %s.", name_of(self->kind));
     self->n_streams = self->linked;
+    /* Those of libav, as for GIF, crash when they are pushed to. */
+    self->pulls = g_str_has_prefix(GST_OBJECT_NAME(factory), "avdemux_");
+    self->has_ended = self->pulls;
     if (!self->linked)
         g_signal_connect(first, "pad-added", G_CALLBACK(on_pad_added), self);
     return gst_cm_pipe_start(self->pipe, error);
@@ -235,12 +258,20 @@ GstCmStock *gst_cm_stock_new(GstCmSource *source, int stream, guint64 from, CmEr
     self->pipe->on_event = on_event;
     gst_pad_set_event_function(self->pipe->feed, feed_event);
     gst_pad_set_query_function(self->pipe->feed, feed_query);
+    gst_pad_set_getrange_function(self->pipe->feed, feed_range);
     if (!sniff(self, error) || !plug(self, error)) {
         gst_cm_stock_free(self);
         return NULL;
     }
-    self->at = gst_cm_stock_can_join(self) ? from / CHUNK_BYTES * CHUNK_BYTES : 0;
-    gst_cm_pipe_begin(self->pipe, self->kind, GST_FORMAT_BYTES);
+    int packet_size = 1;
+    if (gst_structure_get_int(gst_caps_get_structure(self->kind, 0), "packetsize", &packet_size)) {
+        self->continuity = g_new0(GstCmContinuity, 1);
+        self->continuity->packet_size = packet_size;
+    }
+    self->chunk_size = CHUNK_BYTES - CHUNK_BYTES % packet_size;
+    self->at = gst_cm_stock_can_join(self) ? from - from % self->chunk_size : 0;
+    if (!self->pulls)
+        gst_cm_pipe_begin(self->pipe, self->kind, GST_FORMAT_BYTES);
     return self;
 }
 
@@ -255,6 +286,7 @@ void gst_cm_stock_free(GstCmStock *self)
     g_async_queue_unref(self->out);
     g_clear_pointer(&self->handed, gst_sample_unref);
     gst_clear_caps(&self->kind);
+    g_free(self->continuity);
     g_free(self);
 }
 
@@ -279,10 +311,15 @@ static bool feed(GstCmStock *self, CmError *error)
         follow_seek(self);
     GstFlowReturn flow = GST_FLOW_EOS;
     if (self->at < source->size) {
-        const gsize count = MIN(source->size - self->at, CHUNK_BYTES);
+        const gsize count = MIN(source->size - self->at, self->chunk_size);
         GstBuffer *chunk = gst_cm_source_get(source, self->at, count, error);
         if (!chunk)
             return false;
+        GstMapInfo map;
+        if (self->continuity && gst_buffer_map(chunk, &map, GST_MAP_READWRITE)) {
+            gst_cm_continuity_mend(self->continuity, map.data, map.size);
+            gst_buffer_unmap(chunk, &map);
+        }
         GST_BUFFER_OFFSET(chunk) = self->at;
         self->at += count;
         flow = gst_pad_push(self->pipe->feed, chunk);
@@ -311,13 +348,6 @@ static gint64 time_of(const GstCmStock *self, GstSample *sample)
     return (gint64)pts;
 }
 
-/* Whether an element has started a thread, so that packets may come after all has been fed. */
-static bool has_a_thread(const GstCmStock *self)
-{
-    const GstElement *demuxer = self->pipe->elements->pdata[0];
-    return g_str_has_prefix(G_OBJECT_TYPE_NAME(demuxer), "avdemux_");
-}
-
 bool gst_cm_stock_next(GstCmStock *self, GstCmStockPacket *packet, CmError *error)
 {
     g_clear_pointer(&self->handed, gst_sample_unref);
@@ -326,10 +356,14 @@ bool gst_cm_stock_next(GstCmStock *self, GstCmStockPacket *packet, CmError *erro
     while (!(item = g_async_queue_try_pop(self->out)) && !self->has_ended)
         if (!feed(self, error))
             return false;
-    for (int waits = 0; !item && has_a_thread(self) && waits < 100 * PATIENCE_SECONDS &&
+    for (int waits = 0; !item && self->pulls && waits < 100 * PATIENCE_SECONDS &&
                         gst_cm_pipe_check(self->pipe, error);
          waits++)
         item = g_async_queue_timeout_pop(self->out, 10 * G_TIME_SPAN_MILLISECOND);
+    self->pulls &= item != self;
+    if (!item && self->pulls && gst_cm_pipe_check(self->pipe, error))
+        return cm_fail(error, CM_ERROR_READ, "No video came from it for %d seconds.",
+                       PATIENCE_SECONDS);
     if (!item || item == self)
         return gst_cm_pipe_check(self->pipe, error);
 

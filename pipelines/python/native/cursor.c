@@ -174,9 +174,13 @@ static bool describe(Cursor *self, const Frame *frame, Picture *picture, CmError
         gst_cm_pad_format_clear(format);
         if (!gst_cm_pad_format_init(format, frame->caps, error))
             return false;
+        if (frame->width > 0 && frame->width < format->layout.width) {
+            format->left = format->layout.width - frame->width;
+            format->layout.width = frame->width;
+        }
     }
     const bool has_shape = format->info.par_n > 0 && format->info.par_d > 0;
-    *picture = (Picture){format->info.width,
+    *picture = (Picture){format->layout.width,
                          format->info.height,
                          has_shape ? format->info.par_n : 1,
                          has_shape ? format->info.par_d : 1,

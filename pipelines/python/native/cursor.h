@@ -61,6 +61,7 @@ typedef struct {
     gint64 time;
     GstVideoOrientationMethod orientation;
     bool may_be_gray;
+    int width; /* if less than the caps', the picture begins that far from the right edge; or 0 */
 } Frame;
 
 typedef struct {

@@ -68,6 +68,8 @@ static void follow_caps(Feed *self)
         self->format->coding.settled)
         gst_caps_set_simple(caps, "pixel-aspect-ratio", GST_TYPE_FRACTION, across, down, NULL);
     gst_caps_take(&self->latest.caps, caps);
+    /* libav leaves out as much of a crop at the left as would spoil the alignment of its rows. */
+    self->latest.width = self->format->coding.crops_corner ? self->format->coding.width : 0;
 }
 
 static guint32 wanted_rank(const Feed *self)
