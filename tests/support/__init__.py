@@ -62,7 +62,9 @@ def need_gpu():
 
 @functools.cache
 def has_element(name):
-    return run("gst-inspect-1.0", "--exists", name, check=False).returncode == 0
+    # Without a version, GStreamer 1.22 asks for its own, which our plugin does not have.
+    options = ["--exists", "--atleast-version=0.0"]
+    return run("gst-inspect-1.0", *options, name, check=False).returncode == 0
 
 
 def need_elements(*names):
