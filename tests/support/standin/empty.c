@@ -1,2 +1,3 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-const char standin_has_no_codecs = 1;
+/* Two libraries are made of this, so it defines no symbol: AddressSanitizer would see it twice. */
+typedef int StandinHasNoCodecs;
