@@ -285,7 +285,9 @@ build_plugin() {
                 "nvcc, and GStreamer 1.24 or newer with gstreamer-cuda-1.0. Install those, or" \
                 "micromamba to have the last two set up for you, and then remove $build"
     fi
-    [[ $(ninja -C "$build" -n 2>&1) == *'no work to do'* ]] && return
+    local targets
+    read -ra targets <<<"${CUDAMOTION_TARGETS:-}"
+    [[ $(ninja -C "$build" -n "${targets[@]}" 2>&1) == *'no work to do'* ]] && return
     say "building in $build"
-    logged "$build/build.log" ninja -C "$build"
+    logged "$build/build.log" ninja -C "$build" "${targets[@]}"
 }

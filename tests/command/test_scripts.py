@@ -269,8 +269,10 @@ def test_a_checkout_builds_after_it_moved():
         "-Ddebug=false",
         "GST_PLUGIN_PATH": "",
         "GST_REGISTRY": "",
+        "CUDAMOTION_TARGETS": "gst/libgstcudamotion.so",
     }
-    first = run("old/pipelines/with-plugin", "true", env=env)
+    part = {"CUDAMOTION_TARGETS": "cuda/libkernels.a"}
+    first = run("old/pipelines/with-plugin", "true", env={**env, **part})
     assert first.stdout == ""
     assert "CPU back end only" in first.stderr
 
