@@ -182,10 +182,13 @@ def room(width=WIDTH, height=HEIGHT):
 def film(pictures, format, sigma=2):
     """What a camera makes of BGR pictures. Each sample that it stores has noise of its own."""
     rng = np.random.default_rng(3)
+    # Each picture takes another stretch of this, as drawing noise is slower than the detector.
+    grain = np.rint(rng.standard_normal(1 << 21, np.float32) * sigma).astype(np.int16)
 
     def noisy(plane):
-        grain = rng.standard_normal(plane.shape, np.float32) * sigma
-        return np.clip(np.rint(plane + grain), 0, 255).astype(np.uint8)
+        start = rng.integers(len(grain) - plane.size)
+        speckled = plane + grain[start : start + plane.size].reshape(plane.shape)
+        return np.clip(speckled, 0, 255).astype(np.uint8)
 
     def shoot(picture):
         bgr = np.clip(picture, 0, 255).astype(np.uint8)
