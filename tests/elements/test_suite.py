@@ -1,5 +1,6 @@
 """Runs each case of check-elements."""
 
+import functools
 import shutil
 
 import pytest
@@ -14,6 +15,8 @@ from support.programs import (
     run_together,
     selected_cases,
 )
+
+ONE_CONTEXT = {"CUDAMOTION_TEST_ONE_CONTEXT": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -38,16 +41,23 @@ def test_elements_on_the_cpu(case, comma_locale):
     check("check-elements", case, comma_locale)
 
 
+@functools.cache
+def cases_of_a_gpu():
+    return cases("check-elements", {**ON_CUDA, **standin_env(), **ONE_CONTEXT})
+
+
 @pytest.mark.parametrize("case", cuda_cases("check-elements", standin=True))
 def test_elements_on_the_standin_driver(case, comma_locale):
-    check("check-elements", case, {**ON_CUDA, **standin_env(), **comma_locale})
+    """A case that a GPU runs has one context, as it does there. .ci/run has the other way too."""
+    contexts = ONE_CONTEXT if case in cases_of_a_gpu() else {}
+    check("check-elements", case, {**ON_CUDA, **standin_env(), **contexts, **comma_locale})
 
 
-def test_elements_in_one_context_on_the_standin_driver():
-    """The way that they run on a GPU."""
-    env = {**ON_CUDA, **standin_env(), "CUDAMOTION_TEST_ONE_CONTEXT": "1"}
-    wanted = [case for case in cases("check-elements", env) if "decimal-comma" not in case]
-    outputs = run_together(wanted, env)
+def test_cases_can_share_a_process_and_a_context():
+    """A GPU runs them so. Here it is those of one element, and of the chain."""
+    wanted = [case for case in cases_of_a_gpu() if case.startswith(("/cudamog2/", "/chain/"))]
+    assert wanted
+    outputs = run_together(wanted, {**ON_CUDA, **standin_env(), **ONE_CONTEXT})
     for case in wanted:
         assert_passed(case, outputs[case])
 
