@@ -53,11 +53,11 @@ def test_elements_on_the_standin_driver(case, comma_locale):
     check("check-elements", case, {**ON_CUDA, **standin_env(), **contexts, **comma_locale})
 
 
-def test_cases_can_share_a_process_and_a_context():
+def test_cases_can_share_a_process_and_a_context(comma_locale):
     """A GPU runs them so. Here it is those of one element, and of the chain."""
     wanted = [case for case in cases_of_a_gpu() if case.startswith(("/cudamog2/", "/chain/"))]
     assert wanted
-    outputs = run_together(wanted, {**ON_CUDA, **standin_env(), **ONE_CONTEXT})
+    outputs = run_together(wanted, {**ON_CUDA, **standin_env(), **ONE_CONTEXT, **comma_locale})
     for case in wanted:
         assert_passed(case, outputs[case])
 
