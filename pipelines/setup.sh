@@ -10,8 +10,8 @@ conda_packages=({gstreamer,gst-plugins-{base,good,bad}}'=1.28.3' 'ffmpeg>=8.0.1,
 # installed without their dependencies, which are FFmpeg and x264 above.
 conda_plugins=(gst-libav=1.28.1 gst-plugins-ugly=1.28.1)
 
-apt_packages=(build-essential meson ninja-build pkg-config python3 python3-venv gstreamer1.0-tools
-    zlib1g-dev libdav1d-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+apt_packages=(build-essential meson ninja-build pkg-config python3{,-dev,-venv} gstreamer1.0-tools
+    zlib1g-dev libdav1d-dev libgstreamer1.0-dev libgstreamer-plugins-{base,bad}1.0-dev
     gstreamer1.0-plugins-{base,good,bad,ugly} gstreamer1.0-libav)
 
 say() {
@@ -92,14 +92,14 @@ have_elements() {
 
 system_is_complete() {
     have cc && have meson && have ninja && have gst-launch-1.0 || return
-    pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-{app,check}-1.0 zlib 2>/dev/null ||
-        return
+    pkg-config --exists 'gstreamer-video-1.0 >= 1.22' gstreamer-{app,check,codecparsers}-1.0 zlib \
+        2>/dev/null || return
     # One element each of the base, good and bad plugins.
     have_elements decodebin qtdemux h264parse || return
 
     # The project can do without the rest, so it counts only where it can be installed.
     have apt-get || return 0
-    have_elements x264enc avdec_h264 && pkg-config --exists dav1d || return
+    have_elements x264enc avdec_h264 && pkg-config --exists dav1d python3 || return
     (($(system_minor) < 24)) || ! have_nvcc || pkg-config --exists gstreamer-cuda-1.0
 }
 
@@ -121,7 +121,7 @@ complete_system() {
         "micromamba, and the rest is done for you"
     apt_install "$1/setup.log" "${apt_packages[@]}"
     if (($(system_minor) >= 24)); then
-        apt_install "$1/setup.log" libgstreamer-plugins-bad1.0-dev libgl-dev libegl-dev
+        apt_install "$1/setup.log" libgl-dev libegl-dev
     fi
     system_is_complete || die "this system's GStreamer is older than 1.22 or lacks plugins." \
         "Install micromamba, and a private GStreamer is set up for you"

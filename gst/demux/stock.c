@@ -6,6 +6,7 @@
 #include "codec/coding.h"
 #include "codec/decoders.h"
 #include "codec/pipe.h"
+#include "codec/scanner.h"
 #include "demux/continuity.h"
 
 #include <gst/base/gsttypefindhelper.h>
@@ -158,8 +159,20 @@ static GstFlowReturn feed_range(GstPad *pad, GstObject *parent, guint64 at, guin
     return *buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
-/* Makes a parser cut a stream of `caps` into whole pictures. */
-static void ask_for_pictures(GstCmStock *self, const GstCaps *caps)
+/* h264parse drops the messages that come before a stream's first parameter sets. */
+static GstPadProbeReturn read_orientation(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    GstCmStock *self = data;
+    GstCmScanner *scanner = gst_cm_scanner_new();
+    gst_cm_scanner_set_caps(scanner, self->pipe->takes);
+    gst_cm_scanner_read(scanner, GST_PAD_PROBE_INFO_BUFFER(info));
+    self->orientation = gst_cm_scanner_get_orientation(scanner);
+    gst_cm_scanner_free(scanner);
+    return GST_PAD_PROBE_REMOVE;
+}
+
+/* Makes a parser cut a stream of `caps`, which comes from `pad`, into whole pictures. */
+static void ask_for_pictures(GstCmStock *self, GstPad *pad, const GstCaps *caps)
 {
     const GstCmCodec codec = gst_cm_codec_of(caps);
     const bool av1 = codec == GST_CM_CODEC_AV1;
@@ -167,6 +180,8 @@ static void ask_for_pictures(GstCmStock *self, const GstCaps *caps)
         self->pipe->takes = gst_caps_new_simple(name_of(caps), "stream-format", G_TYPE_STRING,
                                                 av1 ? "obu-stream" : "byte-stream", "alignment",
                                                 G_TYPE_STRING, av1 ? "tu" : "au", NULL);
+    if (gst_cm_codec_has_nal_units(codec))
+        gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, read_orientation, self, NULL);
 }
 
 static GstPadProbeReturn drop(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
@@ -191,7 +206,7 @@ static void on_pad_added(GstElement *demuxer, GstPad *pad, GstCmStock *self)
     GstElement *parser = factory ? gst_element_factory_create(factory, NULL) : NULL;
     g_autoptr(GstPad) last = gst_object_ref(pad);
     if (parser) {
-        ask_for_pictures(self, caps);
+        ask_for_pictures(self, pad, caps);
         gst_cm_pipe_adopt(self->pipe, parser);
         g_autoptr(GstPad) sink = gst_element_get_static_pad(parser, "sink");
         gst_pad_link_full(pad, sink, GST_PAD_LINK_CHECK_NOTHING);
@@ -210,7 +225,7 @@ static bool plug(GstCmStock *self, CmError *error)
     if (!factory && has_pictures(self->kind)) {
         factory = gst_cm_find_software_element(GST_ELEMENT_FACTORY_TYPE_PARSER, GST_RANK_NONE,
                                                self->kind);
-        ask_for_pictures(self, self->kind);
+        ask_for_pictures(self, self->pipe->feed, self->kind);
         if (!factory)
             return cm_fail(error, CM_ERROR_UNAVAILABLE,
                            "No demuxer or parser for %s is installed. Install GStreamer's good and "

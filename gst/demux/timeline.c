@@ -38,17 +38,25 @@ static GArray *rank_packets(GstCmTrack *track)
     return frames;
 }
 
-/* Some containers time the packets as if none were reordered. Then the n-th frame takes the time of
- * the n-th packet. */
-static void mend_unordered_times(const GstCmTrack *track, GstCmFrame *frames)
+/* Some containers time the packets as if none were reordered. Then a frame takes the time of the
+ * packet with which a decoder gives it out, counted from the first such. */
+static void mend_unordered_times(const GstCmTrack *track, GstCmFrame *frames, guint count)
 {
     const GstCmTiming *timings = (GstCmTiming *)(void *)track->timings->data;
-    for (guint p = 0; p < track->timings->len; p++)
+    g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(gint64));
+    guint delay = 0;
+    for (guint p = 0; p < track->timings->len; p++) {
         if (timings[p].time == GST_CM_NO_TIME || (p > 0 && timings[p].time < timings[p - 1].time))
             return;
-    for (guint p = 0; p < track->timings->len; p++)
         if (!timings[p].hidden)
-            frames++->time = timings[p].time;
+            g_array_append_val(shown, timings[p].time);
+        delay = MAX(delay, p - MIN(p, g_array_index(track->packets, GstCmPacket, p).rank));
+    }
+    const gint64 *times = (gint64 *)(void *)shown->data;
+    delay = delay < count ? delay : 0;
+    for (guint i = 0; i < count; i++)
+        frames[i].time =
+            i + delay < count ? times[i + delay] - times[delay] + times[0] : GST_CM_NO_TIME;
 }
 
 /* Makes the times rise. Missing ones are spread between their neighbours, or lie `step` apart. */
@@ -157,7 +165,7 @@ GArray *gst_cm_make_timeline(GstCmTrack *track, bool scanned, GstCmVideo *video)
 
     GArray *frames = rank_packets(track);
     if (scanned)
-        mend_unordered_times(track, (GstCmFrame *)(void *)frames->data);
+        mend_unordered_times(track, (GstCmFrame *)(void *)frames->data, frames->len);
     fill_times((GstCmFrame *)(void *)frames->data, frames->len,
                1e9 / (track->frame_rate > 0 ? track->frame_rate : USUAL_RATE));
     if (track->edits->len > 0) {

@@ -77,7 +77,7 @@ def make(name, device):
 
 
 def assert_reached_alike(path, device, whole, dice, **look):
-    """`whole` are the frames of `path`, at 25 a second."""
+    """`whole` are the frames of `path`, at least 40 ms apart."""
     count = len(whole)
 
     def reader(**options):
@@ -86,9 +86,10 @@ def assert_reached_alike(path, device, whole, dice, **look):
     def same(frames, wanted):
         assert np.array_equal(frames, whole[list(wanted)]), (numbers(frames), list(wanted))
 
+    times = [*reader().read_all().timestamps, reader().duration]
     first, every = dice.randrange(count), dice.randint(1, 7)
     end = dice.randint(first + 1, count)
-    span = {"start": first / 25, "end": end / 25, "every": every}
+    span = {"start": times[first], "end": times[end], "every": every}
     length = dice.randint(1, 9)
     same(np.concatenate(list(reader(sequence_length=length, **span))), range(first, end, every))
     for parallel in (False, True):
@@ -96,7 +97,7 @@ def assert_reached_alike(path, device, whole, dice, **look):
 
     picked = [dice.randrange(-count, count) for _ in range(dice.randint(1, 9))]
     same(reader().frames_at(picked), picked)
-    same(reader().frames_at_times([(i % count + 0.9 * dice.random()) / 25 for i in picked]), picked)
+    same(reader().frames_at_times([times[i % count] + 0.036 * dice.random() for i in picked]), picked)
 
     batch = cudamotion.read_batch([path, path.read_bytes()], num_frames=5, device=device, **look)
     options = {"num_frames": 3, "every": every, "step": dice.randint(5, 17), "batch_size": 3}

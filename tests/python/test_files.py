@@ -101,13 +101,13 @@ def test_pixels_that_are_not_square(name):
 
 @pytest.mark.parametrize("mirror", ["", "hflip", "vflip"])
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
-@pytest.mark.parametrize("name", ["turned.mp4", "turned.mkv", "turned.h264"])
+@pytest.mark.parametrize("name", ["turned.mp4", "turned.mkv", "sei.h264", "sei.ts", "sei.mp4"])
 def test_frames_are_turned_as_ffmpeg_turns_them(name, degrees, mirror):
     source = ffmpeg.make(f"{X264} a.mp4", 1)
-    if name.endswith("h264"):
+    if name.startswith("sei"):
         flip = {"": "", "hflip": ":flip=horizontal", "vflip": ":flip=vertical"}[mirror]
         message = f"h264_metadata=display_orientation=insert:rotate={degrees}{flip}"
-        ffmpeg.run(f"-i {source} -c copy -bsf:v {message},h264_mp4toannexb {name}")
+        ffmpeg.run(f"-i {source} -c copy -bsf:v h264_mp4toannexb,{message} {name}")
     else:
         flip = f"-display_{mirror}" if mirror else ""
         ffmpeg.run(f"-display_rotation {degrees} {flip} -i {source} -c copy {name}")
