@@ -19,13 +19,14 @@ import plots
 import reader
 import report
 import scaler
+import training
 from programs import BUILD, execute, has_element
 from results import Figure, Results
 from sections import Bench
 from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
-SECTIONS += ["detector", "parallel", "scaler", "reader"]
+SECTIONS += ["detector", "parallel", "scaler", "reader", "training"]
 WITHOUT_DECODER = {"cpu", "ladder", "scaler"}
 NAME_THE_GPU = """
 import ctypes
@@ -97,6 +98,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
         "detector": partial(detector.measure, work, results, arguments.repeats),
         "parallel": partial(parallel.measure, work, results, arguments.repeats),
         "reader": partial(reader.measure, work, results, arguments.repeats),
+        "training": partial(training.measure, work, results, arguments.repeats),
         "scaler": partial(scaler.measure, results, arguments.repeats),
     }
     for name in dict.fromkeys(arguments.only):

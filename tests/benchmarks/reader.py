@@ -14,7 +14,6 @@ from programs import Outcome, Record, Runs, checked, run_batch, time_chains
 from results import Failure, Results
 from workload import Size, Workload, label
 
-CASES = [sys.executable, str(Path(__file__).with_name("reader_cases.py"))]
 FULL_HD = (1920, 1080)
 SHORT_CLIP_SIZES = [(3584, 2240), (1152, 720)]
 # At 25 frames a second.
@@ -32,13 +31,13 @@ PEERS = {
     "dali": "DALI",
     "pynvvideocodec": "PyNvVideoCodec",
 }
-PHASES = ["opening the file", "making elements", "first decoded frame", "rest of the sequence"]
 
 
 class Batch:
     """Cases that share one process, and with it the import of PyTorch and the CUDA context."""
 
-    def __init__(self) -> None:
+    def __init__(self, program: str) -> None:
+        self.command = [sys.executable, str(Path(__file__).with_name(program))]
         self.cases: list[str] = []
         self.outcomes: list[Outcome] = []
 
@@ -48,7 +47,7 @@ class Batch:
         return Case(self, slice(first, first + repeats))
 
     def run(self) -> None:
-        self.outcomes = run_batch(CASES, self.cases, talks=True)
+        self.outcomes = run_batch(self.command, self.cases, talks=True)
 
 
 class Case:
@@ -176,7 +175,7 @@ def _plan_first_tensors(work: Workload, batch: Batch, results: Results, repeats:
         for index, (row, case) in enumerate(cases.items()):
             target = 100 if index else None
             results.add(table, row, "first tensor", partial(case.values, "first tensor"), target)
-            for phase in [*PHASES, "closing"]:
+            for phase in ("opening the file", "closing"):
                 results.add(table, row, phase, partial(case.values, phase))
 
     return report
@@ -220,7 +219,7 @@ def _plan_whole_clips(work: Workload, batch: Batch, results: Results, repeats: i
 
 def measure(work: Workload, results: Results, repeats: int) -> None:
     _make_clips(work)
-    batch = Batch()
+    batch = Batch("reader_cases.py")
     # The first clip of a process also pays for loading GStreamer and the kernels.
     setting = batch.add("read", reader="ours", path=work.clip, length=1, most=2)
     fewer = max(1, repeats - 2)

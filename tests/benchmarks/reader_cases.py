@@ -2,7 +2,7 @@
 
     reader_cases.py CASE...
 
-A case is a JSON object. `run` names one of CASES, and the rest are that function's arguments.
+A case is a JSON object. `run` names a function, and the rest are its arguments.
 Each is also summed up on standard error as it ends.
 """
 
@@ -47,7 +47,7 @@ def as_tensor(sequence: cudamotion.Sequence) -> Any:
     return cuda_torch().from_dlpack(sequence) if cuda_torch() else sequence
 
 
-def ours(path: str, length: int, parallel: bool = False) -> Iterator[Any]:
+def ours(path: str, length: int, parallel: bool | None = False) -> Iterator[Any]:
     options: Record = {"size": SIZE, "method": "area", "device": "cuda", "parallel": parallel}
     if length == 0:
         yield as_tensor(cudamotion.VideoReader(path, **options).read_all())
@@ -95,16 +95,16 @@ def peer(name: str) -> Any:
         raise Missing(name) from error
 
 
-def _resized(frames: Any) -> Any:
+def resized(frames: Any, size: tuple[int, int] = SIZE) -> Any:
     """The cheapest filter of PyTorch's, for the peers that do not resize."""
-    return cuda_torch().nn.functional.interpolate(frames.half(), SIZE[::-1], mode="bilinear").byte()
+    return cuda_torch().nn.functional.interpolate(frames.half(), size[::-1], mode="bilinear").byte()
 
 
 def torchcodec(path: str, length: int) -> Iterator[Any]:
     decoders = peer("torchcodec.decoders")
     decoder = decoders.VideoDecoder(path, device="cuda", seek_mode="approximate")
     for start in range(0, len(decoder), length):
-        yield _resized(decoder[start : start + length])
+        yield resized(decoder[start : start + length])
 
 
 def pynvvideocodec(path: str, length: int) -> Iterator[Any]:
@@ -114,7 +114,7 @@ def pynvvideocodec(path: str, length: int) -> Iterator[Any]:
     )
     for start in range(0, len(decoder), length):
         frames = decoder.get_batch_frames(min(length, len(decoder) - start))
-        yield _resized(torch.stack([torch.from_dlpack(frame) for frame in frames]))
+        yield resized(torch.stack([torch.from_dlpack(frame) for frame in frames]))
 
 
 def dali(path: str, length: int) -> Iterator[Any]:
@@ -181,13 +181,9 @@ def first_tensors(paths: list[str], length: int, cold: bool = False) -> Record:
         pulled = time.perf_counter()
         del tensor
         reader.close()
-        built, decoded = reader._info.built_us / 1e3, reader._info.decoded_us / 1e3
         for name, value in {
             "first tensor": 1e3 * (pulled - start),
             "opening the file": 1e3 * (opened - start),
-            "making elements": built,
-            "first decoded frame": decoded - built,
-            "rest of the sequence": 1e3 * (pulled - opened) - decoded,
             "closing": 1e3 * (time.perf_counter() - pulled),
         }.items():
             phases.setdefault(name, []).append(value)
@@ -223,11 +219,6 @@ def memory(path: str, length: int, most: int) -> Record:
     return {"gpu_bytes": peak}
 
 
-CASES: dict[str, Callable[..., Record]] = {
-    case.__name__: case for case in (read, first_tensors, memory)
-}
-
-
 def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return " ".join(f"{name}={_brief(item)}" for name, item in value.items())
@@ -238,12 +229,13 @@ def _brief(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def main() -> None:
+def main(*functions: Callable[..., Record]) -> None:
+    by_name = {function.__name__: function for function in functions}
     for case in map(json.loads, sys.argv[1:]):
         faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True)
         name, start = _brief(case), time.perf_counter()
         try:
-            record = CASES[case.pop("run")](**case)
+            record = by_name[case.pop("run")](**case)
         except Missing as error:
             record = {"missing": str(error)}
         except Exception as error:
@@ -253,4 +245,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(read, first_tensors, memory)

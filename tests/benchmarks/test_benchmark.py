@@ -12,6 +12,7 @@ import reader
 import report
 import scaler
 import support
+import training
 from programs import Runs, checked, run_batch
 from results import Failure, Results
 from sections import share_of
@@ -156,3 +157,17 @@ def test_the_reader_section_on_the_standin(clip, tmp_path, monkeypatch):
     reader.measure(Workload(clip, tmp_path, (96, 72), 12, "avdec_h264"), results, 1)
     assert results.failures == []
     assert sum(figure.has_target and bool(figure.samples) for figure in results.figures) == 9
+
+
+def test_the_training_section_on_the_standin(clip, tmp_path, monkeypatch):
+    support.need_elements("avdec_h264")
+    for name, value in {**support.standin_env(), **support.NO_GPU}.items():
+        monkeypatch.setenv(name, value)
+    small = {"LONG_SIZE": (96, 64), "SHORT_SIZE": (96, 64), "LONG_FRAMES": 32, "SHORT_FRAMES": 70}
+    for name, value in {**small, "THREADS": 2, "ROUNDS": 1, "PEERS": {}}.items():
+        monkeypatch.setattr(training, name, value)
+    results = Results()
+    training.measure(Workload(clip, tmp_path, (96, 72), 12, "avdec_h264"), results, 1)
+    assert results.failures == []
+    on_gpu = [figure.column for figure in results.figures if "PyTorch" in figure.table]
+    assert on_gpu == ["VideoReader", "read_batch"] * 2 + ["VideoReader"] * 2

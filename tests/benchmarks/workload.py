@@ -119,6 +119,21 @@ class Workload:
         options = f"pass=qual quantizer=23 bitrate=100000 key-int-max={key_interval}"
         return self._encoded(f"{label(size)}-{frames}-{key_interval}.mp4", source, options)
 
+    def looped(self, size: Size, frames: int, start: int, crf: int, key_interval: int) -> Path:
+        """`frames` of the decoded frames from number `start` on, which begin again at their end."""
+        width, height = self.size
+        decoded = np.memmap(self.nv12_file, np.uint8, "r").reshape(-1, width * height * 3 // 2)
+        raw = self.folder / f"from-{start}-{frames}.nv12"
+        decoded.take(range(start, start + frames), axis=0, mode="wrap").tofile(raw)
+        source = (
+            f'filesrc location="{raw}" ! rawvideoparse format=nv12 width={width} height={height} '
+            f"framerate=25/1 ! cudaupscale width={size[0]} height={size[1]}"
+        )
+        options = f"pass=qual quantizer={crf} bitrate=100000 key-int-max={key_interval}"
+        path = self._encoded(f"{label(size)}-{raw.stem}.mp4", source, options)
+        raw.unlink()
+        return path
+
     def joined(self, clip: Path, copies: int) -> Path:
         path = self.folder / f"{clip.stem}-times-{copies}.mp4"
         sources = f" {self.parsed(clip)} ! all." * copies
