@@ -92,7 +92,7 @@ check_parallel = executable(
     'decode/late_reader.c',
     'decode/main.c',
     'decode/rig.c',
-    'codec/scanner.c',
+    'codec/needs.c', 'codec/scanner.c',
     'decode/streams.c',
   ),
   dependencies: [codec_dep, gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],

@@ -6,8 +6,7 @@
 
 bool gst_cm_starts_open(GstCmCodec codec, const GstCmPacketInfo *first)
 {
-    return gst_cm_codec_has_nal_units(codec) && first->picture != GST_CM_PICTURE_NONE &&
-           first->picture != GST_CM_PICTURE_CLEAN;
+    return gst_cm_codec_has_nal_units(codec) && first->picture > GST_CM_PICTURE_CLEAN;
 }
 
 bool gst_cm_is_libav(GstElement *decoder)

@@ -40,6 +40,7 @@ static void test_h264_flag(void)
 {
 #define MAIN "01100111 01001101 00000000 00011110 1 "
 #define HIGH_444 "01100111 11110100 00000000 00011110 1 00100 1 1 1 0 1 1 000010001 00000000000 "
+#define REST " 1111 1111"
 #define PPS(bottom, redundant) "01101000 1 1 0 " bottom " 1 1 1 000 1 1 1 00 " redundant
     static const struct {
         const char *sps, *pps, *header;
@@ -53,11 +54,13 @@ static void test_h264_flag(void)
     };
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         GstCmScanner *scanner = new_scanner(H264_CAPS);
-        g_autofree char *clean = g_strconcat("01100101 1 011 1 ", cases[i].header, " 0 111", NULL);
+        g_autofree char *clean =
+            g_strconcat("01100101 1 011 1 ", cases[i].header, " 0 111" REST, NULL);
         g_autofree char *discarding =
-            g_strconcat("01100101 1 011 1 ", cases[i].header, " 1 000", NULL);
+            g_strconcat("01100101 1 011 1 ", cases[i].header, " 1 0 010" REST, NULL);
         g_assert_cmpint(scan_bits(scanner, clean), ==, GST_CM_PICTURE_UNREADABLE);
-        g_assert_cmpint(scan_bits(scanner, cases[i].sps), ==, GST_CM_PICTURE_NONE);
+        g_autofree char *sps = g_strconcat(cases[i].sps, " 0 0 0 0", NULL);
+        g_assert_cmpint(scan_bits(scanner, sps), ==, GST_CM_PICTURE_NONE);
         g_assert_cmpint(scan_bits(scanner, cases[i].pps), ==, GST_CM_PICTURE_NONE);
         g_assert_cmpint(scan_bits(scanner, clean), ==, GST_CM_PICTURE_CLEAN);
         g_assert_cmpint(scan_bits(scanner, discarding), ==, GST_CM_PICTURE_DISCARDING);
@@ -65,29 +68,48 @@ static void test_h264_flag(void)
     }
 }
 
+/* The first NAL unit of `type` in a stream, with `changes` flipped in its first three bytes. */
+static GstCmPicture scan_h265(GstCmScanner *scanner, const GByteArray *stream, guint type,
+                              guint32 changes)
+{
+    guint8 data[64];
+    memcpy(data, stream->data + find_nal(stream, TRUE, type, 0) - 3, sizeof data);
+    GST_WRITE_UINT24_BE(data + 3, GST_READ_UINT24_BE(data + 3) ^ changes);
+    const guint8 *next = memmem(data + 3, sizeof data - 3, "\0\0\1", 3);
+    return scan(scanner, data, next ? (gsize)(next - data) : sizeof data);
+}
+
 static void test_h265_types(void)
 {
-#define NAL(type) "0" type "000000 001 "
+    enum {
+        TRAILING = 1,
+        SKIPPED_LEADING = 8,
+        IDR = 20,
+        CRA = 21,
+        END_OF_SEQUENCE = 36
+    };
     static const struct {
-        const char *bits;
+        guint type;
+        guint32 changes;
         GstCmPicture picture;
     } steps[] = {
-        {NAL("010101") "1 0 1", GST_CM_PICTURE_CLEAN_UNLESS_LED},
-        {NAL("001000") "1 1", GST_CM_PICTURE_LEADING},
-        {NAL("100100"), GST_CM_PICTURE_NONE},
-        {NAL("010101") "1 0 1", GST_CM_PICTURE_DISCARDING},
-        {NAL("010101") "1 0 1", GST_CM_PICTURE_CLEAN_UNLESS_LED},
-        {NAL("010011") "1 0 1", GST_CM_PICTURE_CLEAN},
-        {NAL("010011") "0 0 1", GST_CM_PICTURE_UNREADABLE},   /* not the first slice */
-        {NAL("010011") "1 0 010", GST_CM_PICTURE_UNREADABLE}, /* no such PPS */
-        {"0 010011 000001 001 1 0 1", GST_CM_PICTURE_NONE},   /* another layer */
-        {NAL("000001") "1 1", GST_CM_PICTURE_ORDINARY},
+        {CRA, 0, GST_CM_PICTURE_CLEAN_UNLESS_LED},
+        {SKIPPED_LEADING, 0, GST_CM_PICTURE_LEADING},
+        {CRA, (CRA ^ END_OF_SEQUENCE) << 17, GST_CM_PICTURE_NONE},
+        {CRA, 0, GST_CM_PICTURE_DISCARDING},
+        {CRA, 0, GST_CM_PICTURE_CLEAN_UNLESS_LED},
+        {IDR, 0, GST_CM_PICTURE_CLEAN},
+        {IDR, 0x80, GST_CM_PICTURE_UNREADABLE}, /* not the first slice */
+        {IDR, 0x20, GST_CM_PICTURE_UNREADABLE}, /* no such PPS */
+        {IDR, 0x800, GST_CM_PICTURE_NONE},      /* another layer */
+        {TRAILING, 0, GST_CM_PICTURE_ORDINARY},
     };
-    const GByteArray *stream = load_h265("closed");
+    const GByteArray *stream = load_h265("open");
     GstCmScanner *scanner = new_scanner(H265_CAPS);
     g_assert_cmpint(scan(scanner, stream->data, stream->len), ==, GST_CM_PICTURE_CLEAN);
     for (gsize i = 0; i < G_N_ELEMENTS(steps); i++)
-        g_assert_cmpint(scan_bits(scanner, steps[i].bits), ==, steps[i].picture);
+        g_assert_cmpint(scan_h265(scanner, stream, steps[i].type, steps[i].changes), ==,
+                        steps[i].picture);
     gst_cm_scanner_free(scanner);
 }
 

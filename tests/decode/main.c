@@ -81,12 +81,17 @@ GByteArray *usual_h264(void)
     return join(usual, NULL);
 }
 
+const char *mp4(const char *options)
+{
+    return keep(g_strdup_printf("filesrc location=%s ! qtdemux ! h264parse",
+                                encode(160, 120, 150, options, "mp4mux")));
+}
+
 const char *usual_mp4(void)
 {
     static const char *source;
     if (!source)
-        source = keep(g_strdup_printf("filesrc location=%s ! qtdemux ! h264parse",
-                                      encode(160, 120, 150, "", "mp4mux")));
+        source = mp4("");
     return source;
 }
 
@@ -183,6 +188,7 @@ int main(int argc, char **argv)
     paths = g_ptr_array_new_with_free_func(g_free);
     choose_decoders();
     add_scanner_tests();
+    add_needs_tests();
     add_stream_tests();
     add_flow_tests();
     const int status = g_test_run();

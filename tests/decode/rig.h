@@ -57,6 +57,7 @@ void remove_nal(GByteArray *stream, gssize header);
 /* A parsed source without timestamps; one that gives the bytes as they are; and one from MP4. */
 const char *bare(const GByteArray *stream, gboolean h265, const char *format);
 const char *unparsed(const GByteArray *stream, gboolean h265);
+const char *mp4(const char *options);
 const char *usual_mp4(void);
 
 /* fake.c */
@@ -80,3 +81,4 @@ char *finish_reading_late(void);
 void add_stream_tests(void);
 void add_flow_tests(void);
 void add_scanner_tests(void);
+void add_needs_tests(void);

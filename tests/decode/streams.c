@@ -112,6 +112,26 @@ static void test_late_start(void)
     check((Run){usual_mp4(), .on_input = drop_start, .pixels_from = first_key_frame}, 0, 4, NULL);
 }
 
+static GstPadProbeReturn drop_first_group(GstPad *pad, GstPadProbeInfo *info, gpointer run)
+{
+    ((Run *)run)->inputs += !GST_BUFFER_FLAG_IS_SET(info->data, GST_BUFFER_FLAG_DELTA_UNIT);
+    return ((Run *)run)->inputs < 2 ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+/* The decoder gets the parameter sets, and each frame from the key frame on is exact. */
+static void test_start_at_an_open_group(void)
+{
+    const char *source = mp4("key-int-max=26 ref=3 option-string=scenecut=0:open-gop=1");
+    g_auto(Run) whole = run_alone((Run){source});
+    g_auto(Run) run = run_parallel((Run){source, .on_input = drop_first_group});
+    g_assert_cmpstr(run.error, ==, NULL);
+    g_auto(GStrv) lines = g_strsplit(strstr(whole.trace->str, "\nframe ") + 1, "\n", 0);
+    for (int frame = 26; frame < 150; frame++) {
+        *strchr(lines[frame], ',') = '\0'; /* its flags differ */
+        assert_contains(run.trace->str, lines[frame]);
+    }
+}
+
 static void test_joined_files(void)
 {
     g_autofree char *source = g_strdup_printf(
@@ -275,6 +295,7 @@ void add_stream_tests(void)
     g_test_add_data_func("/h264/size-changes-byte-stream", "byte-stream", test_size_changes);
     g_test_add_func("/h264/interlaced", test_interlaced);
     g_test_add_func("/h264/late-start", test_late_start);
+    g_test_add_func("/h264/start-at-an-open-group", test_start_at_an_open_group);
     g_test_add_func("/h264/joined-files", test_joined_files);
     g_test_add_func("/h264/events-and-metadata", test_events_and_metadata);
     g_test_add_func("/h264/every-frame-a-key-frame", test_every_frame_a_key_frame);

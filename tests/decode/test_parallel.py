@@ -27,9 +27,12 @@ ON_A_GPU = [
     *(f"/h265/{name}" for name in ("hvc1", "size-changes-and-cra", "broken-links")),
     *(f"/flow/{name}" for name in ("seek", "many-seeks", "live")),
     *(f"/cuda/{name}" for name in ("our-elements", "stock-reader", "downstream-leaves")),
+    "/h264/start-at-an-open-group",
     "/memory/none",
     "/choice/long-stream",
 ]
+# These use no decoder.
+ALIKE = ("/scanner/", "/needs/")
 TOOLS = ["x264enc", "h264parse", "h265parse", "mp4mux", "qtdemux", "multifilesrc"]
 
 
@@ -43,7 +46,7 @@ def test_on_software_decoders(case):
     check(case, NO_GPU)
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if "/scanner/" not in case])
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(ALIKE)])
 def test_in_cuda_memory_on_the_standin_driver(case):
     need_elements(*TOOLS)
     check(case, {**standin_env(), "CUDAMOTION_TEST_DECODERS": "fake"})
