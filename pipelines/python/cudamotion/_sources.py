@@ -6,6 +6,7 @@ import re
 import stat
 import threading
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 from . import _native
 from ._native import VideoError, core
@@ -13,18 +14,35 @@ from ._native import VideoError, core
 SourceLike = str | bytes | bytearray | memoryview | os.PathLike[str] | os.PathLike[bytes] | BinaryIO
 
 _LONGEST_PATH = 4096
+_CHUNK_BYTES = 1 << 20
+# An address's password may hold anything but the start of the next element, property or address.
+# pathlib leaves one slash before the user.
 _SECRETS = re.compile(
-    r"""(://[^/:@\s]*:)\S*(?=@)  # an address's password, which may hold anything
-    | (\b(?:[\w-]*-pw|[\w-]*passw(?:or)?d|pwd|passphrase|token)\s*=\s*)
-      (?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s&]+)  # a property, or a part of a query""",
+    r"""(\b[a-z][\w+.-]+:/{1,2}[^/:\s]*:)((?:(?!\s!\s|\s[\w-]+=|\s\S*://).)*)(?=@)
+    | ((?<=[\s?&;])(?:[\w:-]*-pw|[\w:-]*(?:passw(?:or)?d|token)|pwd|passphrase)\s*=\s*)
+      ("(?:\\.|[^"\\])*"|'[^']*'|(?:\\.|\S)+)  # a property, or the rest of a query""",
     re.VERBOSE | re.IGNORECASE,
 )
 # A file object has one position, however many readers and threads it is given to.
 _file_locks = [threading.Lock() for _ in range(61)]
 
 
-def without_secrets(text: str) -> str:
-    return _SECRETS.sub(lambda found: f"{found[1] or found[2]}***", text)
+def without_secrets(text: str, source: str = "") -> str:
+    """An element may repeat a password of `source` by itself, in pieces, or cut short."""
+    for found in _SECRETS.finditer(source):
+        secret = found[2] or found[4] or ""
+        for length in range(len(secret), 0, -1):
+            if found[1] and text.endswith(found[1] + secret[:length]):
+                text = text[:-length] + "***"
+        plain = re.sub(r"\\(.)", r"\1", secret.strip("\"'"))
+        pieces = [piece for piece in re.split(r"[\s!&=]", plain) if len(piece) > 3]
+        for form in filter(None, [secret, plain, unquote(plain), *pieces]):
+            text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", "***", text)
+    return _SECRETS.sub(lambda found: f"{found[1] or found[3]}***", text)
+
+
+def _raised(error: Exception) -> str:
+    return f"Reading it raised {error!r}."
 
 
 class Source:
@@ -34,8 +52,11 @@ class Source:
         self.given = given
         self._path: str | None = None
         self._contents: Any = given
+        self._failure = ""
         # No path has a null byte, and no video is both that short and without one.
-        is_data = isinstance(given, bytes) and (b"\0" in given or len(given) > _LONGEST_PATH)
+        is_data = isinstance(given, bytes) and (
+            b"\0" in given or not 0 < len(given) <= _LONGEST_PATH
+        )
         if isinstance(given, str | bytes | os.PathLike) and not is_data:
             self._path = os.fsdecode(given)
             if "\0" in self._path:
@@ -49,14 +70,24 @@ class Source:
             self.name = without_secrets(
                 name if isinstance(name, str) else f"<{type(given).__name__}>"
             )
-            if not isinstance(given.read(0), bytes):
-                raise TypeError(f'{self.name} is open as text. Open it with mode "rb".')
-            if not (given.seekable() if hasattr(given, "seekable") else hasattr(given, "seek")):
-                self._contents = given.read()
+            self._examine(given)
         else:
             raise TypeError(
                 f"A source is a path, bytes or a binary file object, not {type(given).__name__}"
             )
+
+    def _examine(self, file: Any) -> None:
+        """A failure is kept until the video is opened, where on_error="skip" can pass over it."""
+        try:
+            is_text = isinstance(file.read(0), str)
+            seeks = file.seekable() if hasattr(file, "seekable") else hasattr(file, "seek")
+            if not (is_text or seeks):
+                self._contents = b"".join(iter(lambda: file.read(_CHUNK_BYTES), b""))
+        except Exception as error:
+            self._failure = _raised(error)
+            return
+        if is_text:
+            raise TypeError(f'{self.name} is open as text. Open it with mode "rb".')
 
     def description(self) -> bytes | None:
         """A string is one if no file has that name, and it begins with the name of an element."""
@@ -67,9 +98,11 @@ class Source:
         return os.fsencode(self.given) if first and core.has_element(first[1]) else None
 
     def error(self, cause: "str | core.Error") -> VideoError:
-        text = cause if isinstance(cause, str) else _native.cause_of(cause)
-        error = VideoError(f"Cannot read {self.name}: {without_secrets(text)}")
-        error._of_machine = not isinstance(cause, str) and cause.args[1]
+        text = without_secrets(cause if isinstance(cause, str) else cause.args[0], self._path or "")
+        error = VideoError(f"Cannot read {self.name}: {' '.join(text.split())}")
+        if not isinstance(cause, str):
+            error._of_machine = cause.args[1]
+            cause.args = (text, *cause.args[1:])  # it stays the new error's __context__
         return error
 
     def open(self, stream: int) -> "core.Video":
@@ -79,12 +112,20 @@ class Source:
                 return core.open_video(*self._open_path(self._path), stream)
             if isinstance(self._contents, bytes):
                 return core.open_video(self._contents, 0, stream)
-            with self._lock():
-                self._contents.seek(0, os.SEEK_END)
-                size = self._contents.tell()
-            return core.open_video(self._read, size, stream)
+            return core.open_video(self._read, self._measure(), stream)
         except core.Error as error:
             raise self.error(error) from None
+
+    def _measure(self) -> int:
+        failure = self._failure
+        if not failure:
+            try:
+                with self._lock():
+                    self._contents.seek(0, os.SEEK_END)
+                    return int(self._contents.tell())
+            except Exception as error:
+                failure = _raised(error)
+        raise self.error(failure)
 
     def _open_path(self, path: str) -> tuple[int, int]:
         failure = 0
@@ -97,7 +138,7 @@ class Source:
         # Out here, so that no traceback shows the first error with the whole name.
         if failure or stat.S_ISDIR(status.st_mode):
             failure = failure or errno.EISDIR
-            advice = ". Read an address with a pipeline description" * ("://" in path)
+            advice = ". Read an address with a pipeline description" * (":/" in path)
             raise OSError(failure, os.strerror(failure) + advice, self.name)
         raise self.error("It is not a regular file. Read it with a pipeline description.")
 
@@ -114,4 +155,4 @@ class Source:
                     count -= len(part)
             return b"".join(parts)
         except Exception as error:
-            return f"Reading it raised {error!r}."
+            return _raised(error)
