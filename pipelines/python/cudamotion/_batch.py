@@ -32,6 +32,10 @@ class Skipped(NamedTuple):
     source: SourceLike
     reason: str
 
+    def __repr__(self) -> str:
+        """Without the source, which may hold a password or all bytes of a file."""
+        return f"Skipped(source_index={self.source_index}, reason={self.reason!r})"
+
 
 class Clips:
     """What read_batch() and ClipLoader are given alike."""
@@ -59,14 +63,15 @@ class Clips:
         rest = cast(dict[str, Any], dict(options))
         self.stream = _options.whole("stream", rest.pop("stream", 0), 0)
         self.device = rest.pop("device", None)
+        _options.parse_device(self.device)
         names = SamplingOptions.__annotations__.keys() & rest.keys()
         self.sampling = Sampling(**{name: rest.pop(name) for name in names})
         self.looks = Looks(**rest)
         if not self.sampling.count:
             raise TypeError("num_frames is needed, as all rows of a batch have one length")
 
-    def skipped(self, index: int, error: OSError) -> Skipped:
-        return Skipped(index, self.sources[index].given, str(error))
+    def skipped(self, index: int, reason: str) -> Skipped:
+        return Skipped(index, self.sources[index].given, reason)
 
 
 class Batch(Frames):

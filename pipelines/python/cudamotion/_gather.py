@@ -31,7 +31,7 @@ class Row:
     frames: Sequence[int] = ()
     times: Sequence[int] = ()
     look: Look | None = None
-    error: OSError | None = None
+    error: str | None = None  # not the exception, whose traceback would keep the file open
 
 
 @dataclass
@@ -63,7 +63,7 @@ _Item = tuple[int, int, int]
 class Gathering:
     """Starts at once. Row r has the `length` frames from place r * length on.
 
-    A video that fails marks its rows with the error, and if `skips` is not set, ends the rest.
+    A video that fails ends the rest, or with `skips` only marks its own rows.
     """
 
     tensor: "core.Tensor | None" = None
@@ -107,8 +107,11 @@ class Gathering:
         finally:
             was_closed = self._closed and not self._failure
             self.close()
-        if self._failure:
-            raise self._failure
+        try:
+            if self._failure:
+                raise self._failure
+        finally:
+            self._failure = None  # a cycle would keep the files and the tensor
         return not was_closed
 
     def close(self) -> None:
@@ -134,9 +137,10 @@ class Gathering:
             if not self._closed:
                 step(part)
         except OSError as error:
-            for row in part.rows.values():
-                row.error = row.error or error
-            if not self._skips or getattr(error, "_of_machine", False):
+            if self._skips and not _native.is_of_machine(error):
+                for row in part.rows.values():
+                    row.error = row.error or str(error)
+            else:
                 self._stop(error)
         except BaseException as error:
             self._stop(error)

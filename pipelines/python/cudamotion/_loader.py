@@ -130,9 +130,9 @@ class ClipLoader:
                 first = clips.sampling.span_of(video).start if self._has_windows else None
                 clips.sampling.frames_of(video, first if first != len(video.times) else None)
         except OSError as error:
-            if not clips.skips:
+            if not clips.skips or _native.is_of_machine(error):
                 raise
-            self.skipped.append(clips.skipped(index, error))
+            self.skipped.append(clips.skipped(index, str(error)))
             return range(0)
         return starts
 

@@ -98,7 +98,8 @@ def _round(side: float) -> int:
 def _crop(crop: Any) -> list[int]:
     if crop is None:
         return []
-    items = [crop] * 2 if hasattr(crop, "__index__") and not hasattr(crop, "__len__") else crop
+    is_number = isinstance(crop, int) or getattr(crop, "ndim", None) == 0
+    items = [crop] * 2 if is_number else crop
     items = several("crop", items, "(width, height) or (x, y, width, height)", 2, 4)
     corner = [whole("The corner of crop", item, 0, MAX_SIDE) for item in items[:-2]]
     return corner + [whole("A side of crop", item, 1, MAX_SIDE) for item in items[-2:]]
@@ -167,7 +168,7 @@ class Looks:
         )
         if all(self._size):
             try:
-                self._place_crop(*self._size, None)
+                self._place_crop(self._size[0], self._size[1], None)
             except Unfit as error:
                 raise ValueError(str(error)) from None
 
@@ -210,11 +211,10 @@ class Looks:
         swaps, from_right, from_bottom, _ = TURNS[picture.orientation]
         stored_shape = picture.width * picture.par_n / picture.height / picture.par_d
         if swaps:
-            height, width = stored = self._resize(picture.height, picture.width, 1 / stored_shape)[
-                ::-1
-            ]
+            width, height = self._resize(picture.height, picture.width, 1 / stored_shape)
         else:
-            width, height = stored = self._resize(picture.width, picture.height, stored_shape)
+            width, height = self._resize(picture.width, picture.height, stored_shape)
+        stored = (height, width) if swaps else (width, height)
         crop = self._place_crop(width, height, variation.place)
 
         x, y, across, down = (crop[1], crop[0], crop[3], crop[2]) if swaps else crop

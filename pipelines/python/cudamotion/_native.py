@@ -1,6 +1,7 @@
 """Finds and starts the extension module, and sees to forks and to the end of the process."""
 
 import atexit
+import errno
 import importlib.util
 import os
 import threading
@@ -21,6 +22,13 @@ class VideoError(OSError):
     """A video cannot be read. The message names it and gives the cause."""
 
     _of_machine = False  # such as a lack of memory, which another video would meet too
+
+
+def is_of_machine(error: OSError) -> bool:
+    """Whether any other video would fail too, so that skipping this one is no cure."""
+    if isinstance(error, VideoError):
+        return error._of_machine
+    return error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Closable(Protocol):

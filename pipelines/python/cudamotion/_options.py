@@ -29,6 +29,16 @@ def whole(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
     return number
 
 
+def frame_numbers(indices: Any) -> list[int]:
+    items = indices.tolist() if hasattr(indices, "tolist") else list(indices)
+    if any(isinstance(item, bool) for item in items):
+        raise TypeError("indices has to hold the numbers of frames, and not a mask")
+    try:
+        return [operator.index(item) for item in items]
+    except TypeError as error:
+        raise TypeError(f"Each of indices has to be a whole number: {error}") from None
+
+
 def several(name: str, value: Any, meaning: str, *counts: int) -> list[Any]:
     items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else []
     if len(items) not in counts:
@@ -85,16 +95,23 @@ def _current_gpu() -> int:
     return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
 
 
+def parse_device(device: Any) -> int | None:
+    """A GPU's number, CPU, or None for the current GPU."""
+    name = f"cuda:{device}" if isinstance(device, numbers.Integral) else str(device)
+    if device is None or name in ("cpu", "cuda"):
+        return CPU if name == "cpu" else None
+    if match := re.fullmatch(r"cuda:(\d{1,4})", name):
+        return int(match[1])
+    raise ValueError(f'device has to be "cpu", "cuda", "cuda:N" or None, not {device!r}')
+
+
 def device_number(device: Any) -> int:
     """The GPU that `device` names, made ready, or else CPU."""
+    named = parse_device(device)
     _native.start_work()
-    name = f"cuda:{device}" if isinstance(device, numbers.Integral) else str(device)
-    if name == "cpu":
+    if named == CPU:
         return CPU
-    match = re.fullmatch(r"cuda(?::(\d{1,4}))?", name)
-    if device is not None and not match:
-        raise ValueError(f'device has to be "cpu", "cuda", "cuda:N" or None, not {device!r}')
-    number = int(match[1]) if match and match[1] else _current_gpu()
+    number = _current_gpu() if named is None else named
     try:
         core.open_gpu(number)
         return number
@@ -106,6 +123,7 @@ def device_number(device: Any) -> int:
             'the process with spawn: DataLoader(..., multiprocessing_context="spawn").'
         )
     if device is not None:
+        name = "cuda" if named is None else device_name(number)
         raise RuntimeError(f'{name} cannot be used. {reason} With device="cpu" no GPU is needed.')
     # A machine without a GPU is no news, but one whose GPU is out of reach is.
     if not re.search("No NVIDIA driver|built without CUDA|CUDA_ERROR_NO_DEVICE", reason):

@@ -111,7 +111,10 @@ class Pass:
             return result
         self._ended = result is None
         self.close()
-        raise result or StopIteration
+        try:
+            raise result or StopIteration
+        finally:
+            del result  # a cycle would keep the file open
 
     def close(self) -> None:
         """A signal handler may call this on the thread that waits for a sequence."""

@@ -1,7 +1,6 @@
 """The reader of one video."""
 
 import math
-import operator
 import weakref
 from array import array
 from collections import abc
@@ -224,7 +223,7 @@ class VideoReader:
         return self._start(self._length, self._sampling.pads)
 
     def read_all(self) -> Sequence:
-        """All frames that iterating gives as one tensor, whatever `sequence_length` is."""
+        """All chosen frames as one tensor, whatever `sequence_length` is."""
         if self._description:
             return self._join(list(self._start(_PART_LENGTH, False)))
         video = self._file()
@@ -264,7 +263,7 @@ class VideoReader:
         """
         video = self._file("frames_at")
         count = len(video.times)
-        numbers = [operator.index(index) for index in indices]
+        numbers = _options.frame_numbers(indices)
         for number in numbers:
             if not -count <= number < count:
                 raise IndexError(f"{self._source.name} has {count} frames, and no frame {number}")
