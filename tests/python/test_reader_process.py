@@ -1,5 +1,6 @@
 """The Python module and its process: DLPack, CUDA streams, signals, forks, exit and installing."""
 
+import ctypes
 import gc
 import os
 import shutil
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 import support
-from cudamotion import VideoReader
+from cudamotion import VideoReader, read_batch
 from support import BUILD, NO_GPU, READER_LIBRARY, ROOT, clips
 from support.clips import numbers
 
@@ -112,6 +113,89 @@ def test_dlpack_keywords(clip, backend):
         assert np.array_equal(copy, sequence)
         copy[:] = 0
         assert sequence.numpy().any()
+
+
+def unpack(capsule):
+    """The flags, the address and the kind of device of a DLManagedTensorVersioned."""
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    pointer = get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return struct.unpack_from("QQi", ctypes.string_at(pointer, 44), 24)
+
+
+@pytest.mark.parametrize("kind", ["sequence", "batch"])
+def test_a_copy_stays_on_its_device_and_is_flagged(clip, backend, kind):
+    options = {"num_frames": 2, "device": backend}
+    frames = (
+        read_batch([clip], **options)
+        if kind == "batch"
+        else VideoReader(clip, **options).read_all()
+    )
+    is_copied, own = 2, frames.__dlpack_device__()[0]
+    flags, address, device = unpack(frames.__dlpack__(max_version=(1, 0)))
+    assert (flags, device) == (0, own)
+    assert unpack(frames.__dlpack__(max_version=(1, 0), copy=False)) == (0, address, own)
+    flags, other, device = unpack(frames.__dlpack__(max_version=(1, 0), copy=True))
+    assert (flags, device) == (is_copied, own)
+    assert other != address
+    flags, _, device = unpack(frames.__dlpack__(max_version=(1, 0), dl_device=(1, 0)))
+    assert (flags, device) == (0 if backend == "cpu" else is_copied, 1)
+    if backend == "cuda":
+        with pytest.raises(BufferError):
+            frames.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_a_copy_on_the_standin_has_the_frames(clip):
+    body = """
+        import struct
+        frames = VideoReader(clip, num_frames=2, device="cuda").read_all()
+        pointer = ctypes.pythonapi.PyCapsule_GetPointer
+        pointer.restype, pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+        expected = frames.numpy().tobytes()
+        for asked in [{}, {"copy": True}, {"dl_device": (1, 0)}]:
+            capsule = frames.__dlpack__(max_version=(1, 0), **asked)
+            head = ctypes.string_at(pointer(capsule, b"dltensor_versioned"), 44)
+            flags, address, device = struct.unpack_from("QQi", head, 24)
+            print(flags, device, ctypes.string_at(address, len(expected)) == expected)
+    """
+    # The stand-in remarks on a copy that blocks, and here the caller asks for one.
+    output = support.run(*command(clip, body), env=environment(**support.standin_env())).stdout
+    assert output.splitlines() == ["0 2 True", "2 2 True", "2 1 True"]
+
+
+def test_a_gpu_whose_module_does_not_load_is_passed_over_unless_it_is_named(clip):
+    body = """
+        import warnings
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            print(VideoReader(clip, num_frames=1).read_all().device)
+            print(cudamotion.read_batch([clip], num_frames=1).device)
+        print(*{str(each.message).split(".")[0] for each in caught})
+        try:
+            VideoReader(clip, device="cuda")
+        except RuntimeError as error:
+            print(str(error).split(".")[0])
+    """
+    output = script(clip, body, CUDAMOTION_TEST_OLD_GPU="1", **support.standin_env())
+    warning = "cudamotion is reading on the CPU"
+    assert output.splitlines() == ["cpu", "cpu", warning, "cuda cannot be used"]
+
+
+def test_a_loaders_memory_is_bounded_and_given_back(clip):
+    body = """
+        options = dict(num_frames=2, step=1, batch_size=2, size=(256, 256), device="cuda")
+        loader = cudamotion.ClipLoader([clip] * 2, prefetch=2, **options)
+        peak = max(count(DEVICE_BYTES) for _ in loader)
+        next(iter(loader))
+        cudamotion.release_decoders()
+        for _ in range(500):  # workers may take a moment to let go
+            time.sleep(0.01 * bool(count(DEVICE_BYTES)))
+        print(len(loader), peak // (2 * 2 * 3 * 256 * 256), count(DEVICE_BYTES))
+    """
+    batches, at_a_time, left = map(
+        int, script(clip, STANDIN, body, **support.standin_env()).split()
+    )
+    assert (batches, left) == (39, 0)
+    assert at_a_time <= 8
 
 
 def test_nothing_is_left_on_the_gpu_and_nothing_crosses_the_host(h264_clip):
@@ -258,6 +342,45 @@ def test_exit_with_readers_at_work_and_tensors_held(clip, backend):
     assert script(clip, body) == "(1, 3, 144, 192)"
 
 
+def test_exit_in_the_middle_of_an_epoch(h264_clip, backend):
+    body = f"""
+        import io
+        sources = [clip, io.BytesIO(open(clip, "rb").read())] * 20
+        loader = cudamotion.ClipLoader(sources, num_frames=8, prefetch=30, device="{backend}")
+        batches = iter(loader)
+        print(next(batches).shape)
+    """
+    assert script(h264_clip, body) == "(1, 8, 3, 144, 192)"
+
+
+@pytest.mark.parametrize("call", ["cudamotion.read_batch(sources, **options)", "list(loader)"])
+def test_ctrl_c_ends_a_batch_and_later_ones_work(h264_clip, backend, call):
+    body = f"""
+        import io, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        armed, reads = [], []
+
+        class Interrupting(io.BytesIO):
+            def read(self, count):
+                if count and threading.current_thread() is not threading.main_thread():
+                    reads.append(count)
+                    if armed and armed.pop():
+                        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                return super().read(count)
+
+        sources = [Interrupting(open(clip, "rb").read())] * 200
+        options = dict(num_frames=2, size=(8, 8), device="{backend}")
+        loader = cudamotion.ClipLoader(sources, batch_size=50, **options)
+        armed.append(True)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("interrupted")
+        print(cudamotion.read_batch([clip], **options).indices, len(reads) < 200 * 24)
+    """
+    assert script(h264_clip, body).splitlines() == ["interrupted", "((0, 39),) True"]
+
+
 def test_other_threads_run_and_ctrl_c_works_while_it_waits(clip):
     body = f"""
         sequences = iter(VideoReader("{SILENT}", device="cpu"))
@@ -336,6 +459,49 @@ def test_a_fork_works_before_the_first_use_and_is_refused_after_it(clip):
     """
     output = script(clip, body, PYTHONWARNINGS="ignore::DeprecationWarning")
     assert output.split() == ["40", "True", "True", "39"]
+
+
+def test_probing_and_making_a_loader_leave_the_process_fit_to_fork(h264_clip, backend):
+    for muxer in ("matroskamux", "mpegtsmux"):
+        clips.make(muxer, f"{clips.H264} ! {muxer}", count=14)
+    body = f"""
+        paths, options = [clip, "matroskamux", "mpegtsmux"], dict(device="{backend}", size=(8, 8))
+        print(*(cudamotion.probe(path).num_frames for path in paths))
+        loader = cudamotion.ClipLoader(paths, num_frames=2, **options)
+        print(len(os.listdir("/proc/self/task")), flush=True)
+        if os.fork() == 0:
+            print(*(len(VideoReader(path, **options).read_all()) for path in paths))
+            print(len(VideoReader("videotestsrc num-buffers=3 ! queue", **options).read_all()))
+            print(len(VideoReader(clip, parallel=True, **options).read_all()), len(list(loader)))
+            sys.exit()
+        print(os.wait()[1])
+    """
+    assert script(h264_clip, body).splitlines() == ["40 14 14", "1", "40 14 14", "3", "40 3", "0"]
+
+
+def test_a_dataset_may_probe_before_its_workers_are_forked(h264_clip):
+    pytest.importorskip("torch")
+    body = """
+        import torch
+
+        class Frames(torch.utils.data.Dataset):
+            def __init__(self):
+                self.count = cudamotion.probe(clip).num_frames
+
+            def __len__(self):
+                return self.count // 10
+
+            def __getitem__(self, index):
+                return torch.from_dlpack(VideoReader(clip, device="cpu").frames_at([10 * index]))
+
+        loader = torch.utils.data.DataLoader(
+            Frames(), num_workers=1, multiprocessing_context="fork"
+        )
+        got = torch.cat([batch[0] for batch in loader])
+        expected = VideoReader(clip, every=10, device="cpu").read_all()
+        print(torch.equal(got, torch.from_dlpack(expected)))
+    """
+    assert script(h264_clip, body, PYTHONWARNINGS="ignore::DeprecationWarning") == "True"
 
 
 def test_dataloader_workers_that_are_spawned(clip):

@@ -3,7 +3,9 @@
  *
  * It has two devices. Device memory is heap memory, and a launch runs the kernel's twin. Queued
  * work runs as late as it may: only when something waits for it. So a missing event or an early
- * release gives wrong bytes on every run. It says nothing about the kernels or about speed. */
+ * release gives wrong bytes on every run. It says nothing about the kernels or about speed.
+ *
+ * With CUDAMOTION_TEST_OLD_GPU set, no module loads, as on a GPU that is older than Turing. */
 #pragma once
 
 typedef enum {

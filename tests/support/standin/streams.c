@@ -295,6 +295,8 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     ENTER(true);
+    if (getenv("CUDAMOTION_TEST_OLD_GPU"))
+        return standin_unlock(CUDA_ERROR_NO_BINARY_FOR_GPU);
     *module = malloc(sizeof **module);
     (*module)->context = standin_current();
     standin_created(STANDIN_MODULES, 1);
