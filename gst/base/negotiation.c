@@ -38,15 +38,37 @@ static GstCaps *merge_formats(GstCaps *caps, const GstStructure *structure, guin
     return caps;
 }
 
-GstCaps *gst_cm_all_caps(gboolean cuda)
+/* These are offered first. A source that can make anything would otherwise choose the deepest
+ * format, which is slow and may not fit CUDA memory. */
+static guint64 everyday_formats(void)
+{
+    guint64 formats = 0;
+    for (int i = 0; cm_format_nth(i); i++)
+        formats |= (guint64)(cm_format_nth(i)->depth == 8 && !cm_format_nth(i)->system_only) << i;
+    return formats;
+}
+
+static GstCaps *all_caps(gboolean cuda, guint64 first_formats)
 {
     g_autoptr(GstStructure) structure = gst_structure_new_empty("video/x-raw");
     gst_cm_open_size(structure);
     gst_structure_set(structure, "framerate", GST_TYPE_FRACTION_RANGE, 0, 1, G_MAXINT, 1, NULL);
     GstCaps *caps = gst_caps_new_empty();
-    for (int in_cuda = cuda; in_cuda >= 0; in_cuda--)
+    for (int in_cuda = cuda; in_cuda >= 0; in_cuda--) {
+        caps = merge_formats(caps, structure, first_formats, in_cuda);
         caps = merge_formats(caps, structure, G_MAXUINT64, in_cuda);
+    }
     return caps;
+}
+
+GstCaps *gst_cm_all_caps(gboolean cuda)
+{
+    return all_caps(cuda, 0);
+}
+
+GstCaps *gst_cm_all_caps_by_preference(gboolean cuda)
+{
+    return all_caps(cuda, everyday_formats());
 }
 
 static gboolean allows_format(const GstStructure *structure, const CmFormat *format)
@@ -79,16 +101,6 @@ static void matching_formats(const GstCmRules *rules, GstPadDirection direction,
             *converted |= in != out || rules->scales ? bit : 0;
         }
     }
-}
-
-/* These are offered first. A source that can make anything would otherwise choose the deepest
- * format, which is slow and may not fit CUDA memory. */
-static guint64 everyday_formats(void)
-{
-    guint64 formats = 0;
-    for (int i = 0; cm_format_nth(i); i++)
-        formats |= (guint64)(cm_format_nth(i)->depth == 8 && !cm_format_nth(i)->system_only) << i;
-    return formats;
 }
 
 GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDirection direction,

@@ -7,6 +7,9 @@
 /* Every format, in system memory and, if `cuda`, before that in CUDA memory. */
 GstCaps *gst_cm_all_caps(gboolean cuda);
 
+/* The same, in the order in which a source should choose among them. */
+GstCaps *gst_cm_all_caps_by_preference(gboolean cuda);
+
 /* The caps that the pad facing `direction` can have when the other pad's peer allows `other`. */
 GstCaps *gst_cm_transform_caps(const GstCmRules *rules, gboolean cuda, GstPadDirection direction,
                                GstCaps *other);

@@ -198,12 +198,15 @@ static int by_feature_name(const void *a, const void *b)
 int main(int argc, char **argv)
 {
     gst_init(&argc, &argv);
-    g_autolist(GstObject) factories = g_list_sort(
-        gst_registry_get_feature_list_by_plugin(gst_registry_get(), "cudamotion"), by_feature_name);
+    g_autolist(GstObject) factories =
+        gst_registry_get_feature_list_by_plugin(gst_registry_get(), "cudamotion");
     if (!factories) {
         g_printerr("The plugin cudamotion is not on GST_PLUGIN_PATH.\n");
         return 1;
     }
+
+    GList *av1 = gst_registry_get_feature_list_by_plugin(gst_registry_get(), "cudamotionav1");
+    factories = g_list_sort(g_list_concat(factories, av1), by_feature_name);
 
     g_print("%s", introduction);
     g_autoptr(GHashTable) owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

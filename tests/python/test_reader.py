@@ -502,3 +502,11 @@ def test_a_bad_option_is_named(raw_clip, options):
 def test_a_gpu_that_is_not_there(raw_clip):
     with pytest.raises(RuntimeError, match="cuda:99 cannot be used"):
         VideoReader(raw_clip, device=99)
+
+
+def test_a_source_of_any_format_is_asked_for_8_bits(backend):
+    def read(caps):
+        source = f"videotestsrc num-buffers=1{caps}"
+        return VideoReader(source, size=(64, 48), dtype="float32", device=backend).read_all()
+
+    assert np.array_equal(read(""), read(" ! video/x-raw,format=RGBA"))

@@ -131,7 +131,7 @@ Cursor *cursor_new_for_description(const char *description, gint64 start, gint64
     *self = (Description){gst_cm_pipe_new(), NULL, start, end, every, {.may_be_gray = true}};
     gst_segment_init(&self->segment, GST_FORMAT_UNDEFINED);
     GstCmPipe *pipe = self->pipe;
-    pipe->takes = gst_cm_all_caps(device != CPU_DEVICE);
+    pipe->takes = gst_cm_all_caps_by_preference(device != CPU_DEVICE);
     pipe->held = CURSOR_FRAMES;
     if (!parse(pipe, description, device, error)) {
         free_description(self);

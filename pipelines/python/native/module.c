@@ -76,14 +76,23 @@ static gboolean init_without_threads(GError **error)
     return started;
 }
 
+/* For a folder that is not on the plugin path. */
+static bool load_unless_known(const char *element, const char *file, GError **error)
+{
+    g_autoptr(GstElementFactory) known = gst_element_factory_find(element);
+    g_autoptr(GstPlugin) loaded = known ? NULL : gst_plugin_load_file(file, error);
+    return known || loaded;
+}
+
 static bool start_gstreamer(const char *plugin, CmError *error)
 {
     g_autoptr(GError) problem = NULL;
     if (init_without_threads(&problem)) {
         GST_DEBUG_CATEGORY_INIT(gst_cm_debug, "cudamotion", 0, "CUDA scaling and motion detection");
-        g_autoptr(GstElementFactory) known = gst_element_factory_find("cudatensorsink");
-        g_autoptr(GstPlugin) loaded = known ? NULL : gst_plugin_load_file(plugin, &problem);
-        if (known || loaded)
+        g_autofree char *folder = g_path_get_dirname(plugin);
+        g_autofree char *av1 = g_build_filename(folder, "libgstcudamotionav1.so", NULL);
+        load_unless_known("cmav1dec", av1, NULL); /* without it, only AV1 is refused */
+        if (load_unless_known("cudatensorsink", plugin, &problem))
             return true;
     }
     return cm_fail(error, CM_ERROR_UNAVAILABLE, "%s", problem ? problem->message : "");
