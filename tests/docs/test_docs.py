@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from pictures import write_pictures
-from snippets import FENCE, PAGES, python_snippets, shell_snippets
-from support import BUILD, ROOT, built_with_cuda, launch, need_elements, need_gpu, run
+from snippets import FENCE, PAGES, fenced, python_snippets, shell_snippets
+from support import BUILD, NO_GPU, ROOT, built_with_cuda, launch, need_elements, need_gpu, run
 
 NEEDS_GPU = re.compile(
     r"\bnv\w+dec\b|\bcuda(upload|download|scale|convert|convertscale)\b|CUDAMemory|backend=cuda"
@@ -119,6 +119,21 @@ def test_python(blocks, provide):
     provide(program)
     Path("snippets.py").write_text(program)
     run(sys.executable, "snippets.py", env=ENV)
+
+
+def test_the_training_example_trains_on_the_cpu(provide):
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("needs PyTorch")
+    need_elements("avdec_h264")
+    blocks = fenced(ROOT / "docs/python.md", "python")
+    (example,) = (block.text for block in blocks if "optimizer.step()" in block.text)
+    provide(example)
+    report = """
+learns = all(p.grad.isfinite().all() and p.grad.any() for p in model.parameters())
+print(clips.device, clips.dtype, tuple(clips.shape), loader.epoch, learns)
+"""
+    result = run(sys.executable, "-c", example + report, env={**ENV, **NO_GPU})
+    assert result.stdout == "cpu torch.float32 (4, 8, 3, 112, 112) 2 True\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -158,8 +158,10 @@ def test_a_copy_on_the_standin_has_the_frames(clip):
             print(flags, device, ctypes.string_at(address, len(expected)) == expected)
     """
     # The stand-in remarks on a copy that blocks, and here the caller asks for one.
-    output = support.run(*command(clip, body), env=environment(**support.standin_env())).stdout
-    assert output.splitlines() == ["0 2 True", "2 2 True", "2 1 True"]
+    result = support.run(*command(clip, body), env=environment(**support.standin_env()))
+    remark = "stand-in driver: first misuse: a copy to pageable memory, which would block\n"
+    assert result.stderr == remark
+    assert result.stdout.splitlines() == ["0 2 True", "2 2 True", "2 1 True"]
 
 
 def test_a_gpu_whose_module_does_not_load_is_passed_over_unless_it_is_named(clip):
