@@ -44,9 +44,13 @@ char *gst_cm_codec_name(const GstCaps *caps)
         return g_strdup(codec == GST_CM_CODEC_MPEG4 ? "mpeg4" : "hevc");
     const char *slash = strchr(name_of(caps), '/'), *kind = slash ? slash + 1 : name_of(caps);
     kind += g_str_has_prefix(kind, "x-") ? 2 : 0;
-    return g_strdup(g_str_equal(kind, "jpeg")  ? "mjpeg"
-                    : g_str_equal(kind, "raw") ? "rawvideo"
-                                               : kind);
+    kind += g_str_has_prefix(kind, "gst-libav-") ? strlen("gst-libav-") : 0;
+    static const char *const others[][2] = {
+        {"jpeg", "mjpeg"}, {"raw", "rawvideo"}, {"ffv", "ffv1"}};
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++)
+        if (g_str_equal(kind, others[i][0]))
+            return g_strdup(others[i][1]);
+    return g_strdup(kind);
 }
 
 gboolean gst_cm_is_intra_only(const GstCaps *caps)

@@ -1,13 +1,14 @@
 """Files as people have them: what probe says of them, how they look, and their damage."""
 
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from cudamotion import VideoError, VideoReader, probe
-from support import ffmpeg, need_elements
+from support import ffmpeg, need_elements, run
 from support.clips import numbers
 from support.ffmpeg import X264, X265
 
@@ -145,6 +146,11 @@ def test_vp8_frames_that_are_never_shown():
 def test_a_gif():
     need_elements("avdemux_gif", "avdec_gif")
     assert numbers(read(ffmpeg.make("a.gif", 9))) == list(range(9))
+    assert probe("a.gif").codec == "gif"
+    script = (
+        "import cudamotion as c, os; c.probe('a.gif'); print(len(os.listdir('/proc/self/task')))"
+    )
+    assert run(sys.executable, "-c", script).stdout == "1\n"
 
 
 DAMAGED = {

@@ -9,7 +9,7 @@ from ._native import core
 from ._options import CPU
 
 # An engine would idle while its one decoder changes clips.
-_SPARE_DECODERS = int(os.environ.get("CM_SPARE", 3))
+_SPARE_DECODERS = 3
 
 
 def cores() -> int:

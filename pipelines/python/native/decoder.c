@@ -65,8 +65,8 @@ static bool build(Decoder *self, GstCmCodec codec, Decoding decoding, CmError *e
     gpu_give_context(element, self->device);
     if (self->parallel)
         g_object_set(element, "decoder", self->name, NULL);
-    /* Frames stay in the decoder's surfaces, so those that nobody wants are not copied. */
-    set_if_present(element, "num-output-surfaces", g_getenv("CM_COPY") ? 1 : 0);
+    /* num-output-surfaces stays 1, so nvcodec copies: a change of size spoils frames that still lie
+     * in its surfaces. */
     set_if_present(element, "max-threads", decoding.threads);
     self->stepwise = decoding.stepwise && gst_cm_is_libav(element);
     if (self->stepwise)

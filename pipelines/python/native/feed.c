@@ -339,8 +339,6 @@ static void run(Cursor *cursor, gpointer data)
     const bool ok = decode_all(self, &error);
     gst_cm_packets_free(self->packets);
     cursor_end(cursor, ok ? NULL : &error);
-    /* The last frames may lie in the decoder's surfaces. */
-    cursor_await_end(cursor);
     let_go_of_decoder(self, ok ? decoder_give_back : decoder_free);
 }
 

@@ -46,34 +46,50 @@ const guint *numbers_in(PyObject *bytes, guint limit, guint *count)
     return numbers;
 }
 
-/* gst_init() prepares a pool of threads for tasks, for which GLib starts a thread at once. A forked
- * child lacks it, and its first task would hang. So the pool is prepared when a task first needs
- * it.
- */
-static GstTaskPoolClass stock_pool;
+/* gst_init() prepares a pool of threads for tasks, for which GLib keeps a thread. A forked child
+ * lacks that, and its first task would hang. So each task gets a thread that ends with it. */
+typedef struct {
+    GstTaskPoolFunction function;
+    gpointer data;
+} Task;
 
-static gpointer push_to_prepared_pool(GstTaskPool *pool, GstTaskPoolFunction function,
-                                      gpointer data, GError **error)
+static gpointer run_task(gpointer data)
 {
-    static GMutex lock;
-    g_mutex_lock(&lock);
-    if (!pool->pool && G_OBJECT_TYPE(pool) == GST_TYPE_TASK_POOL)
-        stock_pool.prepare(pool, NULL);
-    g_mutex_unlock(&lock);
-    return stock_pool.push(pool, function, data, error);
+    g_autofree Task *task = data;
+    task->function(task->data);
+    return NULL;
+}
+
+static gpointer start_task(GstTaskPool *pool, GstTaskPoolFunction function, gpointer data,
+                           GError **error)
+{
+    Task *task = g_memdup2(&(Task){function, data}, sizeof *task);
+    GThread *thread = g_thread_try_new("task", run_task, task, error);
+    if (!thread)
+        g_free(task);
+    return thread;
+}
+
+static void join_task(GstTaskPool *pool, gpointer thread)
+{
+    g_clear_pointer(&thread, g_thread_join);
+}
+
+static void forget_task(GstTaskPool *pool, gpointer thread)
+{
+    g_clear_pointer(&thread, g_thread_unref);
 }
 
 static gboolean init_without_threads(GError **error)
 {
-    if (gst_is_initialized() || stock_pool.push)
-        return gst_init_check(NULL, NULL, error);
-    GstTaskPoolClass *pools = g_type_class_ref(GST_TYPE_TASK_POOL);
-    stock_pool = *pools;
-    pools->prepare = NULL;
-    pools->push = push_to_prepared_pool;
-    const gboolean started = gst_init_check(NULL, NULL, error);
-    pools->prepare = stock_pool.prepare;
-    return started;
+    if (!gst_is_initialized()) {
+        GstTaskPoolClass *pools = g_type_class_ref(GST_TYPE_TASK_POOL);
+        pools->prepare = NULL;
+        pools->push = start_task;
+        pools->join = join_task;
+        pools->dispose_handle = forget_task;
+    }
+    return gst_init_check(NULL, NULL, error);
 }
 
 /* For a folder that is not on the plugin path. */
