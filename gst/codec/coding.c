@@ -140,6 +140,11 @@ GstCmCoding gst_cm_coding_from(const GstCaps *caps)
     return coding;
 }
 
+gboolean gst_cm_coding_equal(const GstCmCoding *a, const GstCmCoding *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 GstCaps *gst_cm_settle_colors(const GstCmCoding *coding, const GstCaps *raw)
 {
     GstCaps *settled = gst_caps_copy(raw);

@@ -51,5 +51,7 @@ GstCaps *gst_cm_complete_caps(const GstCaps *caps, GstBuffer *first);
 /* From complete caps. gst_cm_scanner_refine() adds to it. */
 GstCmCoding gst_cm_coding_from(const GstCaps *caps);
 
+gboolean gst_cm_coding_equal(const GstCmCoding *a, const GstCmCoding *b);
+
 /* Caps of raw video, with the colours of `coding`. */
 GstCaps *gst_cm_settle_colors(const GstCmCoding *coding, const GstCaps *raw);

@@ -300,6 +300,8 @@ void gst_cm_scanner_refine(const GstCmScanner *scanner, GstCmCoding *coding)
     coding->crops_corner = sequence->crops_corner;
     if (sequence->colorimetry.range != GST_VIDEO_COLOR_RANGE_UNKNOWN)
         coding->colorimetry.range = sequence->colorimetry.range;
+    if (sequence->colorimetry.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN)
+        coding->colorimetry.matrix = sequence->colorimetry.matrix;
     if (sequence->chroma_site != GST_VIDEO_CHROMA_SITE_UNKNOWN)
         coding->chroma_site = sequence->chroma_site;
 }

@@ -69,6 +69,9 @@ gint64 gst_cm_unwrap_order(gint64 before, guint low, guint bits);
             (coding)->colorimetry.range = (vui).video_full_range_flag                              \
                                               ? GST_VIDEO_COLOR_RANGE_0_255                        \
                                               : GST_VIDEO_COLOR_RANGE_16_235;                      \
+        if ((vui).video_signal_type_present_flag && (vui).colour_description_present_flag)         \
+            (coding)->colorimetry.matrix =                                                         \
+                gst_video_color_matrix_from_iso((vui).matrix_coefficients);                        \
         if ((vui).chroma_loc_info_present_flag)                                                    \
             (coding)->chroma_site =                                                                \
                 (vui).chroma_sample_loc_type_top_field == 1   ? GST_VIDEO_CHROMA_SITE_JPEG         \

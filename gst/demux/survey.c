@@ -41,6 +41,8 @@ static void add_format(GstCmSurvey *survey, const GstCaps *caps, GstBuffer *firs
         gst_caps_replace(&format.caps, last->caps);
     format.coding = gst_cm_coding_from(format.caps);
     gst_cm_scanner_refine(survey->scanner, &format.coding);
+    if (last && format.caps == last->caps && !gst_cm_coding_equal(&last->coding, &format.coding))
+        gst_caps_take(&format.caps, gst_caps_copy(last->caps));
     g_array_append_val(formats, format);
     survey->sets_version = gst_cm_scanner_get_version(survey->scanner);
 }
@@ -86,4 +88,11 @@ GstCmPacketInfo gst_cm_survey_take(GstCmSurvey *survey, GstBuffer *buffer)
     packet->continues = info.continues;
     survey->done++;
     return info;
+}
+
+void gst_cm_survey_skim(GstCmSurvey *survey, GstBuffer *head)
+{
+    gst_cm_scanner_read(survey->scanner, head);
+    if (survey->sets_version != gst_cm_scanner_get_version(survey->scanner))
+        add_format(survey, NULL, head);
 }

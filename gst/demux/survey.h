@@ -28,3 +28,6 @@ void gst_cm_survey_clear(GstCmSurvey *survey);
 
 /* `buffer` is the next packet's. */
 GstCmPacketInfo gst_cm_survey_take(GstCmSurvey *survey, GstBuffer *buffer);
+
+/* Takes only the parameter sets from the start of a later key packet. None is taken whole after. */
+void gst_cm_survey_skim(GstCmSurvey *survey, GstBuffer *head);

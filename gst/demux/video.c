@@ -9,6 +9,9 @@
 /* A container whose first packets are as it says is believed for the rest. */
 #define SAMPLE_PACKETS 24
 
+/* Parameter sets come before a key frame's slices, at most behind a few SEI messages. */
+#define HEAD_BYTES 4096
+
 /* How far behind the last a packet is looked for in the file. */
 #define MAX_SEARCH_BYTES ((guint64)64 << 20)
 
@@ -29,6 +32,14 @@ static bool go_on(const Opening *self, CmError *error)
 {
     GstCmSource *source = self->opened->source;
     return !source->go_on || source->go_on(source, error);
+}
+
+static GstBuffer *get_start(const Opening *self, const GstCmPacket *packet, gsize most,
+                            CmError *error)
+{
+    return go_on(self, error) ? gst_cm_source_get(self->opened->source, packet->offset,
+                                                  MIN(packet->size, most), error)
+                              : NULL;
 }
 
 static GstCmPacketInfo take(Opening *self, GstBuffer *buffer)
@@ -55,6 +66,26 @@ static bool may_believe(const Opening *self)
            codec != GST_CM_CODEC_MPEG4;
 }
 
+/* Where clips were joined, the sets of the second may be in its first key frame alone. */
+static bool believe_rest(Opening *self, CmError *error)
+{
+    const guint count = self->track.packets->len;
+    const bool has_sets = gst_cm_codec_has_nal_units(gst_cm_codec_of(self->track.caps->pdata[0]));
+    for (guint p = self->survey.done; p < count; p++) {
+        GstCmPacket *packet = packet_at(self, p);
+        if (has_sets && packet->key) {
+            g_autoptr(GstBuffer) head = get_start(self, packet, HEAD_BYTES, error);
+            if (!head)
+                return false;
+            gst_cm_survey_skim(&self->survey, head);
+        }
+        packet->format = self->survey.formats->len - 1;
+        g_array_index(self->track.timings, GstCmTiming, p).hidden = packet->size == 0;
+    }
+    self->opened->entries = g_new0(_Atomic signed char, count);
+    return true;
+}
+
 /* For a track whose container has listed its packets. */
 static bool survey_listed(Opening *self, CmError *error)
 {
@@ -62,10 +93,7 @@ static bool survey_listed(Opening *self, CmError *error)
     const guint sample = gst_cm_is_intra_only(self->track.caps->pdata[0]) ? 1 : SAMPLE_PACKETS;
     for (guint shown = 0; self->survey.done < count && (shown < sample || !may_believe(self));) {
         const GstCmPacket *packet = packet_at(self, self->survey.done);
-        g_autoptr(GstBuffer) buffer =
-            go_on(self, error)
-                ? gst_cm_source_get(self->opened->source, packet->offset, packet->size, error)
-                : NULL;
+        g_autoptr(GstBuffer) buffer = get_start(self, packet, packet->size, error);
         if (!buffer)
             return false;
         if (!packet->key)
@@ -75,13 +103,7 @@ static bool survey_listed(Opening *self, CmError *error)
         self->survey.misleads |= info.hidden && shown > 1;
         shown += !info.hidden;
     }
-    for (guint p = self->survey.done; p < count; p++) {
-        packet_at(self, p)->format = self->survey.formats->len - 1;
-        g_array_index(self->track.timings, GstCmTiming, p).hidden = packet_at(self, p)->size == 0;
-    }
-    if (self->survey.done < count)
-        self->opened->entries = g_new0(_Atomic signed char, count);
-    return true;
+    return self->survey.done == count || believe_rest(self, error);
 }
 
 /* Looks for a packet's bytes in the file, after `*from` and before `end`. Moves `*from` past them.

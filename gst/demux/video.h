@@ -15,7 +15,7 @@
 #define GST_CM_MAX_PACKETS (1U << 26)
 
 typedef struct {
-    GstCaps *caps;   /* complete; formats with equal caps share them */
+    GstCaps *caps;   /* complete; formats that differ only in `sets` share them */
     GstBuffer *sets; /* for a decoder that starts at a key packet of this format */
     GstCmCoding coding;
 } GstCmFormat;

@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,7 +98,9 @@ def assert_reached_alike(path, device, whole, dice, **look):
 
     picked = [dice.randrange(-count, count) for _ in range(dice.randint(1, 9))]
     same(reader().frames_at(picked), picked)
-    same(reader().frames_at_times([times[i % count] + 0.036 * dice.random() for i in picked]), picked)
+    same(
+        reader().frames_at_times([times[i % count] + 0.036 * dice.random() for i in picked]), picked
+    )
 
     batch = cudamotion.read_batch([path, path.read_bytes()], num_frames=5, device=device, **look)
     options = {"num_frames": 3, "every": every, "step": dice.randint(5, 17), "batch_size": 3}
@@ -191,6 +194,25 @@ def test_a_stream_that_changes_its_size(codec, backend):
     assert shapes == [(20, 3, height, width) for width, height in sizes]
     with pytest.raises(cudamotion.VideoError, match="change their shape"):
         VideoReader(path, device=backend).read_all()
+
+
+@pytest.mark.parametrize("container", ["mp4", "mkv"])
+@pytest.mark.parametrize(
+    "second",
+    [f"{OPEN}:cabac=0:chroma-qp-offset=6", f"{OPEN} -color_range pc -colorspace bt709"],
+    ids=["coding", "colours"],
+)
+def test_joined_clips_keep_their_own_parameter_sets(second, container, backend):
+    """The container has those of the first, and the second has its own in its first packet."""
+    need_elements("avdec_h264")
+    parts = [ffmpeg.make(f"{options} {i}.mp4", 40) for i, options in enumerate([OPEN, second])]
+    expected = np.concatenate([VideoReader(part, device=backend).read_all() for part in parts])
+    Path("parts.txt").write_text("file 0.mp4\nfile 1.mp4\n")
+    ffmpeg.run(f"-f concat -i parts.txt -c copy joined.{container}")
+    reader = VideoReader(f"joined.{container}", device=backend)
+    assert np.array_equal(reader.read_all(), expected)
+    for picked in ([54], [79], [30, 70], [39, 40]):
+        assert np.array_equal(reader.frames_at(picked), expected[picked])
 
 
 def test_a_kept_decoder_does_not_use_the_last_clips_parameter_sets(backend):
