@@ -61,6 +61,22 @@ gboolean gst_cm_is_intra_only(const GstCaps *caps)
     return g_strv_contains(names, name_of(caps));
 }
 
+/* The parser's caps, or NULL. A packet that does not parse is reported by whoever decodes it. */
+static GstCaps *parse(GstElementFactory *parser, const GstCaps *caps, GstBuffer *first)
+{
+    CmError error;
+    GstCmPipe *pipe = gst_cm_pipe_new();
+    if (gst_cm_pipe_add(pipe, GST_OBJECT_NAME(parser), &error) && gst_cm_pipe_start(pipe, &error)) {
+        g_autoptr(GstCaps) given = gst_caps_copy(caps);
+        gst_cm_pipe_begin(pipe, given, GST_FORMAT_TIME);
+        gst_pad_push(pipe->feed, gst_buffer_ref(first));
+        gst_pad_push_event(pipe->feed, gst_event_new_eos());
+    }
+    GstCaps *parsed = gst_pad_get_current_caps(pipe->tail);
+    gst_cm_pipe_free(pipe);
+    return parsed;
+}
+
 GstCaps *gst_cm_complete_caps(const GstCaps *caps, GstBuffer *first)
 {
     static const char *const found[] = {"width",
@@ -75,25 +91,17 @@ GstCaps *gst_cm_complete_caps(const GstCaps *caps, GstBuffer *first)
                                         "chroma-site",
                                         "pixel-aspect-ratio",
                                         "framerate"};
-    GstCaps *complete = gst_caps_copy(caps);
     g_autoptr(GstElementFactory) parser =
         gst_cm_codec_of(caps) == GST_CM_CODEC_OTHER
             ? NULL
             : gst_cm_find_software_element(GST_ELEMENT_FACTORY_TYPE_PARSER, GST_RANK_NONE, caps);
-    if (!parser)
-        return complete;
-
-    /* A packet that does not parse is reported by whoever decodes it. */
-    CmError error;
-    GstCmPipe *pipe = gst_cm_pipe_new();
-    if (gst_cm_pipe_add(pipe, GST_OBJECT_NAME(parser), &error) && gst_cm_pipe_start(pipe, &error)) {
-        gst_cm_pipe_begin(pipe, complete, GST_FORMAT_TIME);
-        gst_pad_push(pipe->feed, gst_buffer_ref(first));
-        gst_pad_push_event(pipe->feed, gst_event_new_eos());
-    }
-    g_autoptr(GstCaps) parsed = gst_pad_get_current_caps(pipe->tail);
-    gst_cm_pipe_free(pipe);
-    complete = gst_caps_make_writable(complete);
+    g_autoptr(GstCaps) parsed = parser ? parse(parser, caps, first) : NULL;
+    GstCaps *complete = gst_caps_copy(caps);
+    /* avc3 differs only in allowing parameter sets among the packets, which every decoder takes.
+     * libav's does not know that name. */
+    if (g_strcmp0(gst_structure_get_string(gst_caps_get_structure(caps, 0), "stream-format"),
+                  "avc3") == 0)
+        gst_caps_set_simple(complete, "stream-format", G_TYPE_STRING, "avc", NULL);
     for (gsize i = 0; parsed && i < G_N_ELEMENTS(found); i++) {
         const GValue *value = gst_structure_get_value(gst_caps_get_structure(parsed, 0), found[i]);
         if (value)

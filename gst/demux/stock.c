@@ -255,6 +255,11 @@ static bool sniff(GstCmStock *self, CmError *error)
     if (!head)
         return false;
     self->kind = gst_type_find_helper_for_buffer(NULL, head, NULL);
+    /* av1parse refuses the alignment that GStreamer finds for a bare stream. */
+    if (self->kind && gst_cm_codec_of(self->kind) == GST_CM_CODEC_AV1) {
+        self->kind = gst_caps_make_writable(self->kind);
+        gst_structure_remove_field(gst_caps_get_structure(self->kind, 0), "alignment");
+    }
     return self->kind ||
            cm_fail(error, CM_ERROR_READ, "It is not a video, or of no kind that GStreamer knows.");
 }

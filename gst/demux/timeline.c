@@ -45,18 +45,25 @@ static void mend_unordered_times(const GstCmTrack *track, GstCmFrame *frames, gu
     const GstCmTiming *timings = (GstCmTiming *)(void *)track->timings->data;
     g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(gint64));
     guint delay = 0;
+    gint64 latest = GST_CM_NO_TIME;
     for (guint p = 0; p < track->timings->len; p++) {
-        if (timings[p].time == GST_CM_NO_TIME || (p > 0 && timings[p].time < timings[p - 1].time))
+        if (timings[p].hidden && timings[p].time == GST_CM_NO_TIME)
+            continue;
+        if (timings[p].time == GST_CM_NO_TIME || timings[p].time < latest)
             return;
+        latest = timings[p].time;
         if (!timings[p].hidden)
             g_array_append_val(shown, timings[p].time);
         delay = MAX(delay, p - MIN(p, g_array_index(track->packets, GstCmPacket, p).rank));
     }
     const gint64 *times = (gint64 *)(void *)shown->data;
     delay = delay < count ? delay : 0;
-    for (guint i = 0; i < count; i++)
-        frames[i].time =
-            i + delay < count ? times[i + delay] - times[delay] + times[0] : GST_CM_NO_TIME;
+    for (guint i = 0; i < count; i++) {
+        /* The rate that an AVI file states can be that of its clock, with most ticks empty. */
+        frames[i].time = i + delay < count
+                             ? times[i + delay] - times[delay] + times[0]
+                             : frames[i - 1].time + times[count - 1] - times[count - 2];
+    }
 }
 
 /* Makes the times rise. Missing ones are spread between their neighbours, or lie `step` apart. */

@@ -130,6 +130,16 @@ static bool locate(const Opening *self, GstBuffer *buffer, guint64 *from, guint6
     return found;
 }
 
+/* A track that was copied from MP4 keeps its record, which begins with the version 1. */
+static const char *framing_of(const GstStructure *fields, GstCmCodec codec)
+{
+    g_autoptr(GstBuffer) record = NULL;
+    if (!gst_structure_get(fields, "codec_data", GST_TYPE_BUFFER, &record, NULL) || !record ||
+        gst_buffer_get_size(record) == 0 || gst_buffer_memcmp(record, 0, "\1", 1) != 0)
+        return "byte-stream";
+    return codec == GST_CM_CODEC_H264 ? "avc" : "hvc1";
+}
+
 /* A container's packets are whole pictures, whatever its caps leave unsaid. */
 static void note_caps(GstCmTrack *track, const GstCaps *given)
 {
@@ -139,7 +149,8 @@ static void note_caps(GstCmTrack *track, const GstCaps *given)
     if (gst_cm_codec_has_nal_units(codec)) {
         gst_structure_set(fields, "alignment", G_TYPE_STRING, "au", NULL);
         if (!gst_structure_has_field(fields, "stream-format"))
-            gst_structure_set(fields, "stream-format", G_TYPE_STRING, "byte-stream", NULL);
+            gst_structure_set(fields, "stream-format", G_TYPE_STRING, framing_of(fields, codec),
+                              NULL);
     } else if (codec == GST_CM_CODEC_AV1) {
         gst_structure_set(fields, "stream-format", G_TYPE_STRING, "obu-stream", "alignment",
                           G_TYPE_STRING, "tu", NULL);

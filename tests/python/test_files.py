@@ -87,6 +87,13 @@ def test_the_depth(options, depth):
     assert probe(ffmpeg.make(options, 2)).bit_depth == depth
 
 
+def test_a_track_that_was_copied_from_mp4_into_avi(backend):
+    source = ffmpeg.make(f"{X264} a.mp4")
+    ffmpeg.run(f"-i {source} -c copy a.avi")
+    assert probe("a.avi") == probe(source)
+    assert np.array_equal(read("a.avi", backend, start=1), read(source, backend, start=1))
+
+
 def test_a_single_frame():
     info = probe(ffmpeg.make(f"{X264} a.mp4", 1))
     assert (info.num_frames, info.frame_rate, info.duration) == (1, 25, 0.04)
