@@ -153,6 +153,26 @@ gboolean gst_cm_coding_equal(const GstCmCoding *a, const GstCmCoding *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+gboolean gst_cm_tight_layout(const GstCaps *caps, GstVideoInfo *info)
+{
+    if (!g_str_equal(name_of(caps), "video/x-raw") || !gst_video_info_from_caps(info, caps))
+        return FALSE;
+    const gsize usual = info->size;
+    info->size = 0;
+    for (guint plane = 0; plane < GST_VIDEO_INFO_N_PLANES(info); plane++) {
+        int components[GST_VIDEO_MAX_COMPONENTS];
+        gst_video_format_info_component(info->finfo, plane, components);
+        const int first = components[0];
+        if (first < 0 || GST_VIDEO_INFO_COMP_PSTRIDE(info, first) == 0)
+            return FALSE;
+        info->offset[plane] = info->size;
+        info->stride[plane] =
+            GST_VIDEO_INFO_COMP_WIDTH(info, first) * GST_VIDEO_INFO_COMP_PSTRIDE(info, first);
+        info->size += (gsize)info->stride[plane] * GST_VIDEO_INFO_COMP_HEIGHT(info, first);
+    }
+    return info->size < usual;
+}
+
 GstCaps *gst_cm_settle_colors(const GstCmCoding *coding, const GstCaps *raw)
 {
     GstCaps *settled = gst_caps_copy(raw);

@@ -53,5 +53,9 @@ GstCmCoding gst_cm_coding_from(const GstCaps *caps);
 
 gboolean gst_cm_coding_equal(const GstCmCoding *a, const GstCmCoding *b);
 
+/* Raw video without gaps between its rows, as many files have it. Returns FALSE for other caps, and
+ * where GStreamer's own layout is no larger. */
+gboolean gst_cm_tight_layout(const GstCaps *caps, GstVideoInfo *info);
+
 /* Caps of raw video, with the colours of `coding`. */
 GstCaps *gst_cm_settle_colors(const GstCmCoding *coding, const GstCaps *raw);

@@ -89,6 +89,15 @@ static GstBuffer *demux_again(GstCmPackets *self, guint number, CmError *error)
     return plain;
 }
 
+static void describe_rows(GstBuffer *buffer, const GstCaps *caps)
+{
+    GstVideoInfo info;
+    if (gst_cm_tight_layout(caps, &info) && info.size == gst_buffer_get_size(buffer))
+        gst_buffer_add_video_meta_full(buffer, GST_VIDEO_FRAME_FLAG_NONE,
+                                       GST_VIDEO_INFO_FORMAT(&info), info.width, info.height,
+                                       GST_VIDEO_INFO_N_PLANES(&info), info.offset, info.stride);
+}
+
 GstBuffer *gst_cm_packets_get(GstCmPackets *self, guint number, CmError *error)
 {
     const GstCmOpened *opened = self->opened;
@@ -98,5 +107,7 @@ GstBuffer *gst_cm_packets_get(GstCmPackets *self, guint number, CmError *error)
                           : gst_cm_source_get(opened->source, packet->offset, packet->size, error);
     if (buffer && !packet->key)
         GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT);
+    if (buffer)
+        describe_rows(buffer, gst_cm_format_of(&opened->video, number)->caps);
     return buffer;
 }

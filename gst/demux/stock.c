@@ -17,6 +17,7 @@
 
 /* For a demuxer that pulls. */
 #define PATIENCE_SECONDS 30
+#define PACKETS_AHEAD 4
 
 struct GstCmStock {
     GstCmSource *source;
@@ -35,6 +36,8 @@ struct GstCmStock {
     int seeks;
 
     GAsyncQueue *out;  /* of samples, and `self` for the end */
+    GAsyncQueue *room; /* for a demuxer that pulls: an item for each packet that it may give */
+    _Atomic bool closing;
     GstSample *handed; /* out last */
     GstSegment segment;
 };
@@ -44,10 +47,15 @@ static const char *name_of(const GstCaps *caps)
     return gst_caps_get_size(caps) ? gst_structure_get_name(gst_caps_get_structure(caps, 0)) : "";
 }
 
+static bool is_y4m(const GstCaps *caps)
+{
+    return g_str_equal(name_of(caps), "application/x-yuv4mpeg");
+}
+
 static bool has_pictures(const GstCaps *caps)
 {
     return g_str_has_prefix(name_of(caps), "video/") || g_str_has_prefix(name_of(caps), "image/") ||
-           g_str_equal(name_of(caps), "application/x-yuv4mpeg");
+           is_y4m(caps);
 }
 
 static bool is_mpeg_container(const GstCaps *caps)
@@ -81,14 +89,41 @@ gboolean gst_cm_parse_orientation(GstEvent *event, GstVideoOrientationMethod *or
     return gst_video_orientation_from_tag(tags, orientation);
 }
 
+/* y4mdec pads rows with whatever its memory held, so a frame would differ each time it comes. */
+static GstBuffer *without_padding(GstBuffer *padded, const GstCaps *caps)
+{
+    GstVideoInfo usual, tight;
+    GstVideoFrame from, to;
+    if (!gst_cm_tight_layout(caps, &tight) || tight.size >= gst_buffer_get_size(padded) ||
+        !gst_video_info_from_caps(&usual, caps) ||
+        !gst_video_frame_map(&from, &usual, padded, GST_MAP_READ))
+        return padded;
+    GstBuffer *buffer = gst_buffer_new_allocate(NULL, tight.size, NULL);
+    gst_buffer_copy_into(buffer, padded, GST_BUFFER_COPY_TIMESTAMPS, 0, -1);
+    if (gst_video_frame_map(&to, &tight, buffer, GST_MAP_WRITE)) {
+        gst_video_frame_copy(&to, &from);
+        gst_video_frame_unmap(&to);
+    }
+    gst_video_frame_unmap(&from);
+    gst_buffer_unref(padded);
+    return buffer;
+}
+
 static GstFlowReturn on_packet(gpointer data, GstBuffer *buffer)
 {
     GstCmStock *self = data;
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(self->pipe->tail);
+    if (caps && is_y4m(self->kind))
+        buffer = without_padding(buffer, caps);
+    if (caps && self->room && !self->closing)
+        g_async_queue_pop(self->room);
     if (caps)
-        g_async_queue_push(self->out, gst_sample_new(buffer, caps, &self->segment, NULL));
+        g_async_queue_push(
+            self->out,
+            gst_sample_new(buffer, caps, &self->segment,
+                           gst_structure_new("place", "fed", G_TYPE_UINT64, self->at, NULL)));
     gst_buffer_unref(buffer);
-    return GST_FLOW_OK;
+    return self->closing ? GST_FLOW_FLUSHING : GST_FLOW_OK;
 }
 
 static void on_event(gpointer data, GstEvent *event)
@@ -150,12 +185,13 @@ static gboolean feed_query(GstPad *pad, GstObject *parent, GstQuery *query)
 static GstFlowReturn feed_range(GstPad *pad, GstObject *parent, guint64 at, guint count,
                                 GstBuffer **buffer)
 {
-    GstCmSource *source =
-        ((GstCmStock *)((GstCmPipe *)gst_pad_get_element_private(pad))->data)->source;
+    GstCmStock *self = ((GstCmPipe *)gst_pad_get_element_private(pad))->data;
+    GstCmSource *source = self->source;
     CmError unused;
     if (at >= source->size)
         return GST_FLOW_EOS;
-    *buffer = gst_cm_source_get(source, at, MIN(count, source->size - at), &unused);
+    self->at = at + MIN(count, source->size - at);
+    *buffer = gst_cm_source_get(source, at, self->at - at, &unused);
     return *buffer ? GST_FLOW_OK : GST_FLOW_ERROR;
 }
 
@@ -240,9 +276,13 @@ static bool plug(GstCmStock *self, CmError *error)
     if (!first || (self->linked && !has_pictures(self->kind)))
         return cm_fail(error, CM_ERROR_READ, "It is not a video, but %s.", name_of(self->kind));
     self->n_streams = self->linked;
-    /* Those of libav, as for GIF, crash when they are pushed to. */
-    self->pulls = g_str_has_prefix(GST_OBJECT_NAME(factory), "avdemux_");
+    /* When they are pushed to, those of libav, as for GIF, crash, and mxfdemux gives nothing. */
+    self->pulls = g_str_has_prefix(GST_OBJECT_NAME(factory), "avdemux_") ||
+                  g_str_equal(GST_OBJECT_NAME(factory), "mxfdemux");
     self->has_ended = self->pulls;
+    self->room = self->pulls ? g_async_queue_new() : NULL;
+    for (int i = 0; self->room && i < PACKETS_AHEAD; i++)
+        g_async_queue_push(self->room, self);
     if (!self->linked)
         g_signal_connect(first, "pad-added", G_CALLBACK(on_pad_added), self);
     return gst_cm_pipe_start(self->pipe, error);
@@ -289,9 +329,10 @@ GstCmStock *gst_cm_stock_new(GstCmSource *source, int stream, guint64 from, CmEr
         self->continuity->packet_size = packet_size;
     }
     self->chunk_size = CHUNK_BYTES - CHUNK_BYTES % packet_size;
-    self->at = gst_cm_stock_can_join(self) ? from - from % self->chunk_size : 0;
-    if (!self->pulls)
+    if (!self->pulls) {
+        self->at = gst_cm_stock_can_join(self) ? from - from % self->chunk_size : 0;
         gst_cm_pipe_begin(self->pipe, self->kind, GST_FORMAT_BYTES);
+    }
     return self;
 }
 
@@ -299,7 +340,11 @@ void gst_cm_stock_free(GstCmStock *self)
 {
     if (!self)
         return;
+    self->closing = true;
+    if (self->room)
+        g_async_queue_push(self->room, self);
     gst_cm_pipe_free(self->pipe);
+    g_clear_pointer(&self->room, g_async_queue_unref);
     for (gpointer item; (item = g_async_queue_try_pop(self->out));)
         if (item != self)
             gst_sample_unref(item);
@@ -387,9 +432,12 @@ bool gst_cm_stock_next(GstCmStock *self, GstCmStockPacket *packet, CmError *erro
     if (!item || item == self)
         return gst_cm_pipe_check(self->pipe, error);
 
+    if (self->room)
+        g_async_queue_push(self->room, self);
     self->handed = item;
     *packet = (GstCmStockPacket){gst_buffer_ref(gst_sample_get_buffer(item)),
-                                 gst_sample_get_caps(item), time_of(self, item), self->at};
+                                 gst_sample_get_caps(item), time_of(self, item)};
+    gst_structure_get_uint64(gst_sample_get_info(item), "fed", &packet->fed);
     return true;
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A file's packets from start to end, through GStreamer's demuxer for its kind.
  *
- * The file is pushed into the demuxer, so that all happens on the caller's thread. */
+ * The file is pushed into the demuxer, so that all happens on the caller's thread. The few demuxers
+ * that cannot work so read a few packets ahead on their own. */
 #pragma once
 
 #include "demux/source.h"

@@ -3,8 +3,8 @@
  *
  * MP4 and Matroska files with the usual codecs are indexed from their tables and headers. Any other
  * file is read once from end to end, through GStreamer's demuxer for it. Nothing is decoded, and no
- * thread is started except by libav's demuxers. An open video does not change, and any number of
- * threads may use it. */
+ * thread is started except by the demuxers of libav and of MXF. An open video does not change, and
+ * any number of threads may use it. */
 #pragma once
 
 #include "codec/coding.h"

@@ -94,6 +94,17 @@ def test_a_track_that_was_copied_from_mp4_into_avi(backend):
     assert np.array_equal(read("a.avi", backend, start=1), read(source, backend, start=1))
 
 
+@pytest.mark.parametrize("size", [(194, 146), (195, 145)])
+@pytest.mark.parametrize("name", ["a.y4m", "a.mkv", "a.avi"])
+def test_raw_video_whose_rows_are_no_multiple_of_four_bytes(name, size, backend):
+    need_elements("y4mdec")
+    source = ffmpeg.make(f"-vf scale={size[0]}:{size[1]} -c:v ffv1 -pix_fmt yuv420p source.mkv", 5)
+    ffmpeg.run(f"-i {source} {'' if name == 'a.y4m' else '-c:v rawvideo'} {name}")
+    assert np.array_equal(
+        read(name, backend, method="nearest"), read(source, backend, method="nearest")
+    )
+
+
 def test_a_single_frame():
     info = probe(ffmpeg.make(f"{X264} a.mp4", 1))
     assert (info.num_frames, info.frame_rate, info.duration) == (1, 25, 0.04)
