@@ -40,11 +40,12 @@ void gst_cm_mpeg2_read(GstCmScanner *scanner, const guint8 *data, gsize size)
     GstMpegVideoPictureHdr first = {0};
     GstMpegVideoPictureExt extension;
     GstMpegVideoGop group = {0};
-    bool has_sequence = false, in_fields = false;
+    bool has_sequence = false, has_slices = false, in_fields = false;
     GstMpegVideoPacket part = {0};
     while (part.size >= 0 && gst_mpeg_video_parse(&part, data, size, part.offset + part.size)) {
         GstMpegVideoPacket whole = part;
         whole.size = part.size < 0 ? (int)(size - part.offset) : part.size;
+        has_slices |= GST_MPEG_VIDEO_PACKET_IS_SLICE(part.type);
         if (part.type == GST_MPEG_VIDEO_PACKET_SEQUENCE) {
             has_sequence = scanner->has_sets = true;
         } else if (part.type == GST_MPEG_VIDEO_PACKET_GOP) {
@@ -61,8 +62,10 @@ void gst_cm_mpeg2_read(GstCmScanner *scanner, const guint8 *data, gsize size)
             }
         }
     }
-    if (first.pic_type == 0)
+    if (first.pic_type == 0) {
+        scanner->info.picture = has_slices ? GST_CM_PICTURE_UNREADABLE : GST_CM_PICTURE_NONE;
         return;
+    }
     if (second_field && in_fields) {
         scanner->info.picture = GST_CM_PICTURE_ORDINARY;
         scanner->info.hidden = scanner->info.continues = true;

@@ -255,6 +255,14 @@ static bool is_all_zeros(const guint8 *data, gsize size)
     return data[0] == 0 && memcmp(data, data + 1, size - 1) == 0;
 }
 
+/* For a packet without a picture. No header of these codecs has so many zeros in a row. */
+static bool is_partly_wiped(const GstCmScanner *scanner, const guint8 *data, gsize size)
+{
+    static const guint8 zeros[24];
+    return (gst_cm_codec_has_nal_units(scanner->codec) || scanner->codec == GST_CM_CODEC_MPEG2) &&
+           memmem(data, size, zeros, sizeof zeros);
+}
+
 GstCmPacketInfo gst_cm_scanner_read(GstCmScanner *scanner, GstBuffer *packet)
 {
     GstCmPacketInfo *info = &scanner->info;
@@ -271,6 +279,8 @@ GstCmPacketInfo gst_cm_scanner_read(GstCmScanner *scanner, GstBuffer *packet)
             info->broken = true;
         else
             read_data(scanner, map.data, map.size);
+        info->broken |=
+            info->picture == GST_CM_PICTURE_NONE && is_partly_wiped(scanner, map.data, map.size);
         gst_buffer_unmap(packet, &map);
     }
 

@@ -67,7 +67,8 @@ typedef struct {
 typedef struct {
     GstCmWindow *window;
     GstCmTrack *track;
-    guint64 number; /* of the wanted track, or 0 */
+    guint64 number;  /* of the wanted track, or 0 */
+    GArray *numbers; /* of all tracks */
     guint64 scale, cluster_time;
     bool block_is_ours;
 } Matroska;
@@ -189,6 +190,8 @@ static GstCaps *caps_of(const Matroska *self, Element entry)
 static void read_track(Matroska *self, Element entry)
 {
     GstCmTrack *track = self->track;
+    const guint64 number = number_in(self, entry, TRACK_NUMBER, 0);
+    g_array_append_val(self->numbers, number);
     if (number_in(self, entry, TRACK_TYPE, 0) != TYPE_VIDEO || track->n_streams++ != track->stream)
         return;
     const guint64 duration = number_in(self, entry, DEFAULT_DURATION, 0);
@@ -203,8 +206,16 @@ static void read_track(Matroska *self, Element entry)
     GstCaps *caps = caps_of(self, entry);
     if (caps) {
         g_ptr_array_add(track->caps, caps);
-        self->number = number_in(self, entry, TRACK_NUMBER, 0);
+        self->number = number;
     }
+}
+
+static bool may_be_track(const Matroska *self, guint64 number)
+{
+    for (guint i = 0; i < self->numbers->len; i++)
+        if (g_array_index(self->numbers, guint64, i) == number)
+            return true;
+    return self->numbers->len == 0;
 }
 
 static bool read_block(Matroska *self, Element block)
@@ -213,10 +224,10 @@ static bool read_block(Matroska *self, Element block)
     const guint width = width_of(header[0]);
     if (width > 8 || block.size < width + 3 || block.size > G_MAXINT)
         return gst_cm_is_damaged(self->window, block.at);
-    self->block_is_ours =
-        self->number && (number_at(header, width) ^ (guint64)1 << 7 * width) == self->number;
+    const guint64 number = number_at(header, width) ^ (guint64)1 << 7 * width;
+    self->block_is_ours = self->number && number == self->number;
     if (!self->block_is_ours)
-        return true;
+        return may_be_track(self, number) || gst_cm_is_damaged(self->window, block.at);
     const guint8 flags = header[width + 2];
     if (flags & LACING_FLAGS) {
         self->number = self->block_is_ours = false;
@@ -249,7 +260,8 @@ static bool read_element(Matroska *self, Element element)
 
 bool gst_cm_read_matroska(GstCmWindow *window, GstCmTrack *track)
 {
-    Matroska self = {window, track, .scale = GST_MSECOND};
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(guint64));
+    Matroska self = {window, track, .numbers = numbers, .scale = GST_MSECOND};
     const guint64 size = window->source->size;
     for (guint64 at = 0, end = size; at < end && !window->failed;) {
         const Element element = element_at(window, at);

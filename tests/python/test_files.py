@@ -1,6 +1,7 @@
 """Files as people have them: what probe says of them, how they look, and their damage."""
 
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -195,6 +196,23 @@ def test_a_stretch_of_zeros_is_never_a_shorter_clip(name):
         path.write_bytes(data[:first] + bytes(last - first) + data[last:])
         with pytest.raises(VideoError, match=f"Cannot read {path}: It is (damaged|cut off)"):
             read(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "header", "which", "damage"),
+    [
+        (f"{X264} a.avi", b"\0\0\1\x65", 0, bytes(40)),
+        (f"{X264} -bf 0 a.mkv", b"\x81\0\x28\0", 0, b"\x85"),
+        ("-c:v mpeg2video -q:v 2 a.mov", b"\0\0\1\0", 7, b"\xff" * 4),
+    ],
+    ids=["first-slice", "track-number", "picture-header"],
+)
+def test_a_frame_without_its_header_is_missed(options, header, which, damage):
+    data = bytearray(ffmpeg.make(options).read_bytes())
+    at = [found.start() for found in re.finditer(re.escape(header), data)][which]
+    data[at : at + len(damage)] = damage
+    with pytest.raises(VideoError, match="It is damaged"):
+        read(data)
 
 
 @pytest.mark.parametrize("name", DAMAGED)
