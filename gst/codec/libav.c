@@ -14,6 +14,14 @@ bool gst_cm_is_libav(GstElement *decoder)
     return g_str_has_prefix(G_OBJECT_TYPE_NAME(decoder), "avdec_");
 }
 
+bool gst_cm_libav_crashes_on(const char *name, const GstCaps *caps)
+{
+    /* GStreamer has no format for grey of 12 bits, and the decoder goes on without one. */
+    const char *chroma = gst_structure_get_string(gst_caps_get_structure(caps, 0), "chroma-format");
+    return g_str_has_prefix(name, "avdec_") && g_strcmp0(chroma, "4:0:0") == 0 &&
+           gst_cm_coding_from(caps).depth == 12;
+}
+
 void gst_cm_libav_go_stepwise(GstElement *decoder)
 {
     gst_util_set_object_arg(G_OBJECT(decoder), "thread-type", "slice");

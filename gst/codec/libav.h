@@ -13,6 +13,9 @@ bool gst_cm_starts_open(GstCmCodec codec, const GstCmPacketInfo *first);
 
 bool gst_cm_is_libav(GstElement *decoder);
 
+/* Whether the decoder of that name would end the process on a stream of complete `caps`. */
+bool gst_cm_libav_crashes_on(const char *name, const GstCaps *caps);
+
 /* Before its first caps: makes a libav decoder finish each packet before it takes the next. */
 void gst_cm_libav_go_stepwise(GstElement *decoder);
 

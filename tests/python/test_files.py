@@ -106,6 +106,11 @@ def test_raw_video_whose_rows_are_no_multiple_of_four_bytes(name, size, backend)
     )
 
 
+def test_grey_of_12_bits_is_an_error_and_no_crash():
+    with pytest.raises(VideoError, match="cannot decode grey video of 12 bits"):
+        read(ffmpeg.make(f"-pix_fmt gray12le {X265} a.mp4", 2))
+
+
 def test_a_single_frame():
     info = probe(ffmpeg.make(f"{X264} a.mp4", 1))
     assert (info.num_frames, info.frame_rate, info.duration) == (1, 25, 0.04)

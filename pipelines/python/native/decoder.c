@@ -38,6 +38,12 @@ const char *decoder_name_for(const GstCmFormat *format, int device, CmError *err
         cm_fail(error, CM_ERROR_FORMAT,
                 "No software decoder for %s is installed. Install GStreamer's %s plugin.", codec,
                 format->coding.codec == GST_CM_CODEC_AV1 ? "dav1d or aom" : "libav");
+    if (factory && gst_cm_libav_crashes_on(GST_OBJECT_NAME(factory), format->caps)) {
+        cm_fail(error, CM_ERROR_FORMAT,
+                "%s cannot decode grey video of 12 bits. Convert it to 4:2:0, or to 10 bits.",
+                GST_OBJECT_NAME(factory));
+        return NULL;
+    }
     return factory ? g_intern_string(GST_OBJECT_NAME(factory)) : NULL;
 }
 
