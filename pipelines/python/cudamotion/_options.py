@@ -29,8 +29,15 @@ def whole(name: str, value: Any, least: int, most: int = MAX_INT) -> int:
     return number
 
 
+def listed(name: str, value: Any) -> list[Any]:
+    items = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(items, Iterable):
+        raise TypeError(f"{name} has to be a list, not {value!r}. Put a single one in a list.")
+    return list(items)
+
+
 def frame_numbers(indices: Any) -> list[int]:
-    items = indices.tolist() if hasattr(indices, "tolist") else list(indices)
+    items = listed("indices", indices)
     if any(isinstance(item, bool) for item in items):
         raise TypeError("indices has to hold the numbers of frames, and not a mask")
     try:

@@ -276,7 +276,7 @@ class VideoReader:
             IndexError: A time is below 0, or not below the duration.
         """
         video = self._file("frames_at_times")
-        seconds = [_options.seconds("A time", time) for time in times]
+        seconds = [_options.seconds("A time", time) for time in _options.listed("times", times)]
         for time in seconds:
             if not (math.isfinite(time) and 0 <= time < video.info.duration):
                 raise IndexError(
