@@ -5,6 +5,10 @@
 #include "common/log.h"
 #include "gpu/context.h"
 
+#if HAVE_CUDA
+#include "gpu/streams.h"
+#endif
+
 struct GstCmDecoder {
     GstCmDecoderSetup setup;
     GstElement *element;
@@ -226,8 +230,18 @@ static gboolean open_element(GstCmDecoder *self, const GstCmUnit *unit)
            gst_pad_push_event(self->feed, gst_event_new_stream_start("piece"));
 }
 
+static void finish_copies(GstCmDecoder *self)
+{
+#if HAVE_CUDA
+    CmError error;
+    if (self->lane && !gst_cm_stream_finish((GstCudaStream *)self->lane, &error))
+        keep_problem(self, error.text);
+#endif
+}
+
 static void close_element(GstCmDecoder *self)
 {
+    finish_copies(self);
     if (self->element) {
         gst_element_set_state(self->element, GST_STATE_NULL);
         gst_element_set_bus(self->element, NULL);
@@ -262,6 +276,15 @@ void gst_cm_decoder_free(GstCmDecoder *self)
     g_free(self);
 }
 
+static gboolean differ_in_size(const GstCaps *a, const GstCaps *b)
+{
+    int sizes[2][2] = {{0}};
+    for (int i = 0; i < 2; i++)
+        gst_structure_get(gst_caps_get_structure(i ? a : b, 0), "width", G_TYPE_INT, &sizes[i][0],
+                          "height", G_TYPE_INT, &sizes[i][1], NULL);
+    return sizes[0][0] != sizes[1][0] || sizes[0][1] != sizes[1][1];
+}
+
 static GstFlowReturn prepare(GstCmDecoder *self, const GstCmUnit *unit, GstSegmentFlags flags)
 {
     if (self->element &&
@@ -276,6 +299,12 @@ static GstFlowReturn prepare(GstCmDecoder *self, const GstCmUnit *unit, GstSegme
         return GST_FLOW_NOT_NEGOTIATED;
     }
     if (self->input_caps != unit->caps) {
+        if (self->lane && self->input_caps && differ_in_size(self->input_caps, unit->caps)) {
+            const gboolean goes_on = self->has_output;
+            gst_cm_decoder_drain(self);
+            finish_copies(self);
+            self->has_output = goes_on;
+        }
         gst_caps_replace(&self->input_caps, unit->caps);
         gst_pad_push_event(self->feed, gst_event_new_caps(unit->caps));
         self->sets_version = 0;

@@ -51,3 +51,12 @@ bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
             CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
            CM_CU(error, EventRecord, *event, stream);
 }
+
+bool gst_cm_stream_finish(GstCudaStream *stream, CmError *error)
+{
+    if (!gst_cm_cuda_push(stream->context, error))
+        return false;
+    const bool done = CM_CU(error, StreamSynchronize, gst_cuda_stream_get_handle(stream));
+    gst_cm_cuda_pop();
+    return done;
+}

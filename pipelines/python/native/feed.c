@@ -82,7 +82,13 @@ static bool deliver_below(Feed *self, guint64 end)
 {
     for (; self->position < self->run_end && wanted_rank(self) < end; self->position++) {
         self->latest.time = self->video->frames[self->frames[self->position]].time;
-        if (!self->latest.buffer || !self->latest.caps || !cursor_add(self->cursor, &self->latest))
+        if (!self->latest.buffer || !self->latest.caps)
+            return false;
+        /* After a run the decoder may be freed, or remade for another size. */
+        CmError error;
+        if (self->position + 1 == self->run_end && !gpu_finish_frame(self->latest.buffer, &error))
+            return false;
+        if (!cursor_add(self->cursor, &self->latest))
             return false;
     }
     return true;

@@ -97,6 +97,15 @@ bool gpu_copy(int device, void *to, const void *from, size_t size, bool to_host,
     return copied;
 }
 
+bool gpu_finish_frame(GstBuffer *frame, CmError *error)
+{
+    GstMemory *memory = gst_buffer_peek_memory(frame, 0);
+    GstCudaStream *writer = gst_is_cuda_memory(memory)
+                                ? gst_cuda_memory_get_stream(GST_CUDA_MEMORY_CAST(memory))
+                                : NULL;
+    return !writer || gst_cm_stream_finish(writer, error);
+}
+
 bool lane_open(Lane *lane, int device, CmError *error)
 {
     *lane = (Lane){.context = GST_OBJECT(context_of(device, NULL))};

@@ -19,6 +19,9 @@ int gpu_count_engines(int device);
 /* Copies from the GPU, after the work on the default stream, and waits. */
 bool gpu_copy(int device, void *to, const void *from, size_t size, bool to_host, CmError *error);
 
+/* Returns when a decoder has written `frame`, and those before it. */
+bool gpu_finish_frame(GstBuffer *frame, CmError *error);
+
 /* A stream, and the kernels on it. */
 typedef struct {
     CmDevice *kernels;

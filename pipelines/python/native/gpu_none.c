@@ -26,6 +26,11 @@ bool gpu_copy(int device, void *to, const void *from, size_t size, bool to_host,
     return gpu_open(device, error);
 }
 
+bool gpu_finish_frame(GstBuffer *frame, CmError *error)
+{
+    return true;
+}
+
 bool lane_open(Lane *lane, int device, CmError *error)
 {
     return gpu_open(device, error);
