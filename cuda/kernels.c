@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "core/kernels.h"
 
+#include "consensus/consensus_args.h"
+#include "consensus/render_args.h"
 #include "detect/draw_args.h"
 #include "detect/regions_args.h"
 #include "detect/scene_args.h"
+#include "detect/tracks_args.h"
 #include "mask/cleanup_args.h"
 #include "mog2/mog2_args.h"
 #include "mog2/picture_args.h"

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* All kernels as one module, so that a context loads one image. */
+#include "consensus/consensus.cuh"
+#include "consensus/render.cuh"
 #include "detect/draw.cuh"
 #include "detect/regions.cuh"
 #include "detect/scene.cuh"
+#include "detect/tracks.cuh"
 #include "mask/cleanup.cuh"
 #include "mog2/mog2.cuh"
 #include "mog2/picture.cuh"

@@ -4,6 +4,9 @@ plugin_include = include_directories('.')
 plugin_sources = files(
   'backend/backend.c',
   'backend/backend_cpu.c',
+  'background/clock.c',
+  'background/consensussettings.c',
+  'background/cudaforeground.c',
   'background/cudamog2.c',
   'background/learner.c',
   'background/modelfile.c',
@@ -21,6 +24,7 @@ plugin_sources = files(
   'detect/events.c',
   'detect/gaps.c',
   'detect/report.c',
+  'detect/streaks.c',
   'detect/zones.c',
   'plugin.c',
   'scale/cudascale.c',

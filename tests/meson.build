@@ -26,6 +26,7 @@ element_tests = files(
   'elements/scene.c',
   'elements/tensor_sink.c',
   'elements/tensors.c',
+  'elements/tracks.c',
   'elements/zones.c',
   'support/gpu.c',
 )
@@ -40,7 +41,13 @@ if have_cuda
   )
   check_kernels = executable(
     'check-kernels',
-    ['kernels/check_detect.c', 'kernels/check_kernels.c', 'kernels/check_pack.c', 'kernels/pairs.c'],
+    [
+      'kernels/check_consensus.c',
+      'kernels/check_detect.c',
+      'kernels/check_kernels.c',
+      'kernels/check_pack.c',
+      'kernels/pairs.c',
+    ],
     dependencies: fixture_dep,
   )
   test('kernels', check_kernels, protocol: 'tap', timeout: 600)
@@ -92,7 +99,8 @@ check_parallel = executable(
     'decode/late_reader.c',
     'decode/main.c',
     'decode/rig.c',
-    'codec/needs.c', 'codec/scanner.c',
+    'codec/needs.c',
+    'codec/scanner.c',
     'decode/streams.c',
   ),
   dependencies: [codec_dep, gst_check_dep, gst_video_dep, gst_cuda_dep, kernels_dep],

@@ -2,11 +2,13 @@
 /* What any background model offers: to the detector, masks; to the model file, its contents.
  *
  * A model's struct begins with a CmBackground. It starts from all zero, with `kind` and `device`
- * set. All functions are for a time when no work is queued, apart from update(), save() and load().
+ * set. All functions are for a time when no work is queued, apart from update(), watch(), save()
+ * and load().
  */
 #pragma once
 
 #include "background/lesson.h"
+#include "background/sight.h"
 #include "core/device.h"
 #include "core/image.h"
 
@@ -32,7 +34,8 @@ struct CmBackgroundKind {
     size_t size;      /* of the model's struct */
     const CmModelFormat *file;
 
-    /* `settings` is the kind's own struct. */
+    /* A kind has either the next three, and is steered by the detector, or the two after them, and
+     * judges frames by itself. `settings` is the kind's own struct. */
     bool (*ignores_color)(const void *settings);
 
     /* `in` is GRAY8, NV12 or BGR. `sensitivity` is from 0 to 1, and at 0.5 leaves the settings as
@@ -44,6 +47,14 @@ struct CmBackgroundKind {
      * pitches. `lessons` is in device memory, and has one for each frame. */
     bool (*update)(CmBackground *background, const CmImage *src, const CmImage *mask, int count,
                    const CmLesson *lessons, CmError *error);
+
+    /* Like configure(), for the source itself. `most_runs` gets the limit for a row of a sight. */
+    bool (*aim)(CmBackground *background, const void *settings, double sensitivity,
+                const CmLayout *source, const CmView *view, int *most_runs, CmError *error);
+
+    /* Like update(). `elapsed` has the ticks from the frame before to each frame. */
+    bool (*watch)(CmBackground *background, const CmImage *src, const int *elapsed,
+                  const CmSight *sight, int count, CmError *error);
 
     /* Frees the memory, and leaves the struct as it started. */
     void (*clear)(CmBackground *background);

@@ -8,7 +8,7 @@
 
 #define MAGIC "CMMODEL\n"
 #define MAGIC_BYTES 8
-#define LATEST_VERSION 1
+#define LATEST_VERSION 2
 
 #define WAY_OUT " Restore it from a copy, or remove it to learn the scene again."
 
@@ -40,10 +40,11 @@ bool cm_model_read_header(const uint8_t *data, uint64_t size, const char *name,
     const uint32_t version = cm_take_word(&at);
     header->kind = kind_with(version);
     if (!header->kind)
-        return cm_fail(error, CM_ERROR_READ,
-                       "The model file %s has version %" PRIu32 ", and this plugin reads version "
-                       "%d. Update the plugin, or remove the file to learn the scene again.",
-                       name, version, LATEST_VERSION);
+        return cm_fail(
+            error, CM_ERROR_READ,
+            "The model file %s has version %" PRIu32 ", and this plugin reads up to "
+            "version %d. Update the plugin, or remove the file to learn the scene again.",
+            name, version, LATEST_VERSION);
 
     memcpy(header->bytes, data, sizeof header->bytes);
     const uint64_t expected = header->kind->file->file_size(data);
@@ -80,7 +81,7 @@ bool cm_model_fits(const CmModelHeader *header, const char *name, const CmBackgr
     if (header->kind != background->kind)
         return cm_fail(error, CM_ERROR_READ,
                        "The model file %s holds a %s model, and the element has a %s model. Give "
-                       "each element a file of its own.",
+                       "each element and model a file of its own.",
                        name, header->kind->name, background->kind->name);
     return header->kind->file->fits(header->bytes, name, background, scene, error);
 }

@@ -145,3 +145,17 @@ double cm_color_level(const CmColorMatrix *matrix, int component, uint32_t color
         level += matrix->at[component][c] * rgba[c];
     return level;
 }
+
+void cm_color_samples(const CmLayout *layout, uint32_t color, uint8_t bytes[CM_MAX_PLANES][8])
+{
+    const CmFormat *format = layout->format;
+    const CmColorMatrix matrix =
+        cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, layout);
+    for (int c = 0; c < format->n_components; c++) {
+        const CmComponent *component = &format->component[c];
+        const int level = (int)cm_color_level(&matrix, c, color);
+        const int sample = cm_clamp(level, 0, (1 << format->depth) - 1) << format->shift;
+        for (int byte = 0; byte < cm_sample_bytes(format); byte++)
+            bytes[component->plane][component->offset + byte] = (uint8_t)(sample >> 8 * byte);
+    }
+}

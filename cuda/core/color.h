@@ -38,6 +38,9 @@ CmColorMatrix cm_color_matrix(const CmLayout *in, const CmLayout *out);
 /* The level of one output component for 0xAARRGGBB, given a matrix from RGBA. It has a half added,
  * so that truncation rounds it. */
 double cm_color_level(const CmColorMatrix *matrix, int component, uint32_t color);
+
+/* The bytes of a pixel of 0xAARRGGBB, for each plane of `layout`. */
+void cm_color_samples(const CmLayout *layout, uint32_t color, uint8_t bytes[CM_MAX_PLANES][8]);
 #endif
 
 CM_INLINE int cm_load_sample(const uint8_t *at, int bytes)

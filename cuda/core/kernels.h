@@ -36,9 +36,12 @@ typedef void CmTwin(const void *args, int part, int parts);
     X(mog2_steered_any_gray, cm_mog2_twin, CmMog2Args)                                             \
     X(mog2_steered_any_color, cm_mog2_twin, CmMog2Args)                                            \
     X(mog2_picture, cm_mog2_picture_twin, CmMog2PictureArgs)                                       \
+    X(consensus, cm_consensus_twin, CmConsensusArgs)                                               \
+    X(consensus_render, cm_render_twin, CmRenderArgs)                                              \
     X(clean_mask, cm_cleanup_twin, CmCleanupArgs)                                                  \
     X(judge_scene, cm_scene_twin, CmSceneArgs)                                                     \
     X(find_regions, cm_regions_twin, CmRegionsArgs)                                                \
+    X(follow_tracks, cm_tracks_twin, CmTracksArgs)                                                 \
     X(pack_tensor, cm_pack_twin, CmPackArgs)                                                       \
     X(pack_tensor_deep, cm_pack_twin, CmPackArgs)                                                  \
     X(draw_overlay, cm_draw_twin, CmDrawArgs)

@@ -29,7 +29,8 @@ extern const CmDetectSettings cm_detect_defaults;
  *
  * To resume a run exactly, configure, and then restore `background`, and
  * the bytes of `scene`. Those are little-endian 32-bit integers, their number is fixed, and any
- * values are safe. Like the model, they are undefined while `frames_seen` is 0. */
+ * values are safe. Like the model, they are undefined while `frames_seen` is 0. Only a model that
+ * the detector steers has them. Tracks start anew. */
 typedef struct {
     CmDevice *device;
     CmBackground *background; /* NULL until configured */
@@ -40,26 +41,29 @@ typedef struct {
     CmBackgroundHabits habits;
     CmScaler scaler;
     CmZoneMap zone_map;
+    int most_runs; /* in a row of the model's mask */
+    CmBlock tracks;
+    bool has_tracks, tracks_restart;
     CmBlock work; /* what the kernels hand on to one another, for `slots` frames */
     int slots;
 } CmDetector;
 
 /* Takes new settings or a new layout, while no work is queued. The model restarts only if the
- * analysis size, the kind of colour (grey, RGB, or YUV with its matrix and range) or the kind of
- * model changed, or if the model's own settings call for it. */
+ * analysis size or the kind of model changed, or if the model itself calls for it. */
 bool cm_detect_configure(CmDetector *detector, const CmDetectSettings *settings, const CmLayout *in,
                          CmError *error);
 
 /* Makes the next frame a first frame. That is not reported as a scene change. */
 void cm_detect_restart(CmDetector *detector);
 
-/* Queues `count` consecutive frames. How frames are grouped into calls changes no result.
+/* Queues `count` consecutive frames, with the ticks that lead up to each. How frames are grouped
+ * into calls changes no result.
  *
  * With `draw`, dst[i] gets src[i] with the boxes and zones on it, in the same layout. Otherwise
  * `dst` is not used and may be NULL. motion[i] points to memory that the device can write and never
  * reads, such as pinned host memory; the array itself may be reused as soon as the call returns. */
-bool cm_detect_process(CmDetector *detector, const CmImage *src, const CmImage *dst,
-                       CmMotion *const *motion, int count, CmError *error);
+bool cm_detect_process(CmDetector *detector, const CmImage *src, const int *elapsed,
+                       const CmImage *dst, CmMotion *const *motion, int count, CmError *error);
 
 /* Frees the memory, while no work is queued. */
 void cm_detect_clear(CmDetector *detector);

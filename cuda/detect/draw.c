@@ -3,24 +3,23 @@
 
 #include "core/color.h"
 
+#include <string.h>
+
 static void mix_inks(const CmLayout *layout, CmDrawArgs *args)
 {
     static const uint32_t colors[CM_INKS] = {
         [CM_INK_WATCHED] = 0xff00ff00, [CM_INK_IGNORED] = 0xffff0000, [CM_INK_BOX] = 0xffffff00};
     const CmFormat *format = layout->format;
-    const CmColorMatrix matrix =
-        cm_color_matrix(&(CmLayout){.format = cm_format_find("RGBA")}, layout);
     for (int c = 0; c < format->n_components; c++) {
         const CmComponent *component = &format->component[c];
-        CmDrawPlane *plane = &args->plane[component->plane];
-        plane->x_shift = component->x_shift;
-        plane->y_shift = component->y_shift;
-        for (int ink = 0; ink < CM_INKS; ink++) {
-            const int level = (int)cm_color_level(&matrix, c, colors[ink]);
-            const int sample = cm_clamp(level, 0, (1 << format->depth) - 1) << format->shift;
-            for (int byte = 0; byte < cm_sample_bytes(format); byte++)
-                plane->ink[ink][component->offset + byte] = (uint8_t)(sample >> 8 * byte);
-        }
+        args->plane[component->plane].x_shift = component->x_shift;
+        args->plane[component->plane].y_shift = component->y_shift;
+    }
+    for (int ink = 0; ink < CM_INKS; ink++) {
+        uint8_t bytes[CM_MAX_PLANES][8] = {{0}};
+        cm_color_samples(layout, colors[ink], bytes);
+        for (int p = 0; p < format->n_planes; p++)
+            memcpy(args->plane[p].ink[ink], bytes[p], sizeof bytes[p]);
     }
 }
 

@@ -7,10 +7,19 @@
 #define CM_MAX_BOXES 64
 #define CM_MAX_ZONES 16
 
+/* How far a track can be taken for a thing that moves. */
+typedef enum {
+    CM_DOUBTED,
+    CM_PLAUSIBLE, /* it looks like one, but specks could have lined up so by chance */
+    CM_TRUSTED,
+} CmTrust;
+
 typedef struct {
     int32_t x, y, width, height; /* in pixels of the source, and within it */
     uint32_t area;               /* the region's pixels, at the analysis size */
     uint32_t zones;              /* bit i: the region has a pixel in watched zone i */
+    uint32_t track;              /* from 1 on; no two boxes of a frame have the same */
+    uint16_t looks, trust;       /* a CmLooks of the region, and a CmTrust of its track */
 } CmBox;
 
 typedef struct {

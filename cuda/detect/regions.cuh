@@ -85,7 +85,7 @@ CM_INLINE void gather_regions(const CmRegionsArgs &args, const CmRegionsFrame &f
 {
     CmRun *runs = frame.runs;
     for (uint32_t i = threadIdx.x, above = 0, end = 0; i < count; i += threads) {
-        cm_mark_zones(&args, &runs[i]);
+        cm_mark_run(&args, &frame, &runs[i]);
         for (cm_runs_above(&frame, &runs[i], &above, &end); above < end; above++)
             join(runs, above, i);
     }
@@ -97,13 +97,13 @@ CM_INLINE void gather_regions(const CmRegionsArgs &args, const CmRegionsFrame &f
         if (root == run)
             continue;
         const uint32_t area = run->area, left = run->left, right = run->right;
-        const uint32_t bottom = run->bottom, zones = cm_run_zones(run);
+        const uint32_t bottom = run->bottom, marks = cm_run_marks(run);
         atomicAdd(&root->area, area);
         atomicMin(&root->left, left);
         atomicMax(&root->right, right);
         atomicMax(&root->bottom, bottom);
-        if (zones)
-            atomicOr(&root->top_and_zones, zones);
+        if (marks & ~cm_run_marks(root))
+            atomicOr(&root->top_and_marks, marks);
     }
     __syncthreads();
 }

@@ -11,17 +11,22 @@
 
 #define CM_REGIONS_THREADS 512
 
+/* A bit for each zone, and then one for each CmLooks but the lowest. */
+#define CM_MARKS (CM_MAX_ZONES + CM_LOOKS - 1)
+
 typedef struct {
     uint32_t parent;
     /* The run's own; in a root, in the end, the region's. The limits are included. */
     uint32_t area, left, right, bottom;
-    uint32_t top_and_zones; /* the row, above CM_MAX_ZONES bits */
+    uint32_t top_and_marks; /* the row, above CM_MARKS bits */
 } CmRun;
 
 typedef struct {
     uint32_t *bits;
-    uint32_t *row_starts; /* the number of each row's first run */
-    CmRun *runs;          /* room for all */
+    const uint32_t
+        *looks[CM_LOOKS - 1]; /* the other planes of a CmSight; without them all is sure */
+    uint32_t *row_starts;     /* the number of each row's first run */
+    CmRun *runs;              /* room for all */
     CmMotion *motion;
 } CmRegionsFrame;
 
@@ -40,12 +45,17 @@ void cm_regions_twin(const void *args, int part, int parts);
 
 CM_INLINE int cm_run_top(const CmRun *run)
 {
-    return (int)(run->top_and_zones >> CM_MAX_ZONES);
+    return (int)(run->top_and_marks >> CM_MARKS);
 }
 
 CM_INLINE uint32_t cm_run_zones(const CmRun *run)
 {
-    return run->top_and_zones & ((1u << CM_MAX_ZONES) - 1);
+    return run->top_and_marks & ((1u << CM_MAX_ZONES) - 1);
+}
+
+CM_INLINE uint32_t cm_run_marks(const CmRun *run)
+{
+    return run->top_and_marks & ((1u << CM_MARKS) - 1);
 }
 
 /* Writes the runs of row `y` from number `next` on, each as a tree of its own. Returns the number
@@ -64,8 +74,7 @@ CM_INLINE uint32_t cm_list_runs(const CmRegionsArgs *args, const CmRegionsFrame 
                 left = x;
                 continue;
             }
-            const CmRun run = {next,  x - left,    left,
-                               x - 1, (uint32_t)y, (uint32_t)y << CM_MAX_ZONES};
+            const CmRun run = {next, x - left, left, x - 1, (uint32_t)y, (uint32_t)y << CM_MARKS};
             frame->runs[next++] = run;
         }
         before = word >> 31;
@@ -73,12 +82,16 @@ CM_INLINE uint32_t cm_list_runs(const CmRegionsArgs *args, const CmRegionsFrame 
     return next;
 }
 
-CM_INLINE void cm_mark_zones(const CmRegionsArgs *args, CmRun *run)
+CM_INLINE void cm_mark_run(const CmRegionsArgs *args, const CmRegionsFrame *frame, CmRun *run)
 {
     const size_t row = (size_t)run->bottom * cm_row_words(args->width);
     for (int z = 0; z < CM_MAX_ZONES; z++)
         if (args->zone[z] && cm_span_has_bit(args->zone[z] + row, (int)run->left, (int)run->right))
-            run->top_and_zones |= 1u << z;
+            run->top_and_marks |= 1u << z;
+    for (int k = 0; k < CM_LOOKS - 1; k++)
+        if (!frame->looks[k] ||
+            cm_span_has_bit(frame->looks[k] + row, (int)run->left, (int)run->right))
+            run->top_and_marks |= 1u << (CM_MAX_ZONES + k);
 }
 
 /* The runs of the row above that touch `run`, if only at a corner: from `first` to before `end`. */
@@ -128,7 +141,9 @@ CM_INLINE CmBox cm_region_box(const CmRegionsArgs *args, const CmRun *root)
                        cm_to_source((int)root->right + 1, args->width, args->source_width) - x,
                        cm_to_source((int)root->bottom + 1, args->height, args->source_height) - y,
                        root->area,
-                       cm_run_zones(root)};
+                       cm_run_zones(root),
+                       0,
+                       (uint16_t)cm_count_bits(cm_run_marks(root) >> CM_MAX_ZONES)};
     return box;
 }
 

@@ -18,7 +18,7 @@ static uint32_t grow_trees(const CmRegionsArgs *args, const CmRegionsFrame *fram
         count = cm_list_runs(args, frame, y, count);
     }
     for (uint32_t i = 0, above = 0, end = 0; i < count; i++) {
-        cm_mark_zones(args, &runs[i]);
+        cm_mark_run(args, frame, &runs[i]);
         for (cm_runs_above(frame, &runs[i], &above, &end); above < end; above++) {
             const uint32_t a = root_of(runs, above), b = root_of(runs, i);
             runs[a > b ? a : b].parent = a > b ? b : a;
@@ -33,7 +33,7 @@ static void add_to_root(CmRun *root, const CmRun *run)
     root->left = cm_min((int)root->left, (int)run->left);
     root->right = cm_max((int)root->right, (int)run->right);
     root->bottom = run->bottom;
-    root->top_and_zones |= cm_run_zones(run);
+    root->top_and_marks |= cm_run_marks(run);
 }
 
 /* Keeps the greatest keys in falling order. `best` has a spare place at its end. */

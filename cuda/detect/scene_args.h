@@ -7,6 +7,7 @@
 
 #include "background/lesson.h"
 #include "background/sampling.h"
+#include "background/sight.h"
 #include "core/color.h"
 #include "mask/bits.h"
 
@@ -41,10 +42,6 @@ typedef struct {
     CmSceneState state;
     CmProbe probe[CM_SCENE_PROBES];
 } CmScene;
-
-typedef struct {
-    uint32_t scene_change, settling; /* as in CmMotion */
-} CmVerdict;
 
 typedef struct {
     CmScene *scene;

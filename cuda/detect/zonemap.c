@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "detect/zonemap.h"
 
+#include "detect/lettering.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +60,56 @@ static void add_outline(const uint32_t *plane, int words, int height, uint32_t *
     }
 }
 
+/* At the left of the zone's highest row that has room, or else at its first pixel. */
+static void add_name(const CmZone *zone, const uint32_t *plane, int width, int height,
+                     uint32_t *outline)
+{
+    const int words = cm_row_words(width), inset = 2 * CM_LINE_WIDTH;
+    const int length = (int)strlen(zone->name), needed = length * CM_LETTER_WIDTH + inset;
+    int left = -1, top = 0;
+    for (int y = 0, pixels = 0; y < height && pixels < needed; y++) {
+        const uint32_t *row = plane + (size_t)y * words;
+        int first = -1;
+        pixels = 0;
+        for (int word = words - 1; word >= 0; word--) {
+            pixels += cm_count_bits(row[word]);
+            first = row[word] ? 32 * word + cm_lowest_bit(row[word]) : first;
+        }
+        if (left < 0 || pixels >= needed) {
+            left = first;
+            top = y;
+        }
+    }
+    if (left < 0)
+        return;
+    left = cm_max(cm_min(left, width - needed), 0) + inset;
+    top = cm_max(cm_min(top + inset, height - CM_LETTER_HEIGHT), 0);
+    for (int y = top; y < cm_min(top + CM_LETTER_HEIGHT, height); y++)
+        for (int i = 0; i < length; i++)
+            cm_letter_row(outline + (size_t)y * words, width, left + i * CM_LETTER_WIDTH, y - top,
+                          zone->name[i]);
+}
+
+/* At least one pixel. */
+static CmRect watched_bounds(const CmZones *zones, int width, int height)
+{
+    double left = 1, top = 1, right = -1, bottom = -1;
+    for (const CmZone *zone = zones->zone; zone < zones->zone + zones->count; zone++) {
+        for (int i = 0; !zone->ignore && i < zone->n_points; i++) {
+            left = fmin(left, zone->point[i].x);
+            top = fmin(top, zone->point[i].y);
+            right = fmax(right, zone->point[i].x);
+            bottom = fmax(bottom, zone->point[i].y);
+        }
+    }
+    if (right < 0)
+        return (CmRect){0, 0, width, height};
+    const int x = cm_min((int)(left * width), width - 1),
+              y = cm_min((int)(top * height), height - 1);
+    return (CmRect){x, y, cm_max((int)ceil(right * width) - x, 1),
+                    cm_max((int)ceil(bottom * height) - y, 1)};
+}
+
 /* `planes` is zeroed, and has a spare plane after those of the watched zones. */
 // NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot see that the width is positive
 static void paint_planes(const CmZones *zones, int width, int height, uint32_t *planes)
@@ -72,6 +124,7 @@ static void paint_planes(const CmZones *zones, int width, int height, uint32_t *
             continue;
         fill_polygon(zone, width, height, plane);
         add_outline(plane, words, height, planes + WATCHED_OUTLINE * size);
+        add_name(zone, plane, width, height, planes + WATCHED_OUTLINE * size);
         for (size_t i = 0; i < size; i++)
             watched[i] |= plane[i];
         plane += size;
@@ -85,6 +138,7 @@ static void paint_planes(const CmZones *zones, int width, int height, uint32_t *
             continue;
         fill_polygon(zone, width, height, plane);
         add_outline(plane, words, height, planes + IGNORED_OUTLINE * size);
+        add_name(zone, plane, width, height, planes + IGNORED_OUTLINE * size);
         for (size_t i = 0; i < size; i++) {
             watched[i] &= ~plane[i];
             planes[IGNORED * size + i] |= plane[i];
@@ -114,7 +168,8 @@ bool cm_zone_map_configure(CmZoneMap *map, CmDevice *device, const CmZones *zone
                        .watched = stored + WATCHED * size,
                        .ignored = stored + IGNORED * size,
                        .watched_outline = stored + WATCHED_OUTLINE * size,
-                       .ignored_outline = stored + IGNORED_OUTLINE * size};
+                       .ignored_outline = stored + IGNORED_OUTLINE * size,
+                       .bounds = watched_bounds(zones, width, height)};
     for (int z = 0, next = FIRST_ZONE; z < zones->count; z++)
         if (!zones->zone[z].ignore)
             map->zone[z] = stored + size * next++;

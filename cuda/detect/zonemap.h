@@ -3,10 +3,12 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/image.h"
 #include "detect/motion.h"
 #include "mask/bits.h"
 
 #define CM_MAX_ZONE_POINTS 32
+#define CM_MAX_ZONE_NAME 31
 
 /* A polygon. It holds the pixels whose centres are inside by the even-odd rule. */
 typedef struct {
@@ -15,6 +17,7 @@ typedef struct {
     struct {
         double x, y; /* 0 to 1, from the top left corner */
     } point[CM_MAX_ZONE_POINTS];
+    char name[CM_MAX_ZONE_NAME + 1]; /* of what detect/lettering.h can write */
 } CmZone;
 
 /* What is watched is the watched zones, or the whole picture if there is none, less the ignored
@@ -30,6 +33,7 @@ typedef struct {
     const uint32_t *watched, *ignored;
     const uint32_t *watched_outline, *ignored_outline;
     const uint32_t *zone[CM_MAX_ZONES]; /* NULL for one that is ignored */
+    CmRect bounds;                      /* of the watched zones, whatever is ignored */
     uint32_t watched_pixels;
     uint32_t watched_runs; /* stretches of watched pixels, in all rows */
 } CmZoneMap;

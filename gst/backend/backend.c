@@ -33,12 +33,14 @@ void gst_cm_backend_free_job(GstCmBackend *backend, GstCmJob *job)
 bool gst_cm_backend_process(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
     CmImage src[CM_MAX_BATCH], dst[CM_MAX_BATCH];
+    GstBuffer *input[CM_MAX_BATCH];
     void *result[CM_MAX_BATCH];
     for (int i = 0; i < batch->count; i++) {
+        input[i] = batch->job[i]->input;
         src[i] = batch->job[i]->src;
         dst[i] = batch->job[i]->dst;
         result[i] = batch->job[i]->result.data;
     }
-    return backend->process(backend->element, src, batch->job[0]->output ? dst : NULL, result,
-                            batch->count, error);
+    return backend->process(backend->element, input, src, batch->job[0]->output ? dst : NULL,
+                            result, batch->count, error);
 }

@@ -27,9 +27,10 @@ typedef struct {
 } GstCmBatch;
 
 /* Queues the element's kernels on the device. For an element that analyses, result[i] is for the
- * device to write, and `dst` is NULL if the frames have no outputs. */
-typedef bool GstCmProcess(gpointer element, const CmImage *src, const CmImage *dst,
-                          void *const *result, int count, CmError *error);
+ * device to write, and `dst` is NULL if the frames have no outputs. `input` is for the timestamps.
+ */
+typedef bool GstCmProcess(gpointer element, GstBuffer *const *input, const CmImage *src,
+                          const CmImage *dst, void *const *result, int count, CmError *error);
 
 typedef struct GstCmBackend GstCmBackend;
 

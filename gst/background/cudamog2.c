@@ -41,15 +41,10 @@ static const GstCmSetting settings[] = {
     {0},
 };
 
-static bool converts_to_mask(const CmFormat *in, const CmFormat *out)
-{
-    return out->model == CM_GRAY && out->depth == 8;
-}
-
 static GstCmRules get_rules(GstCmBase *base)
 {
     const gboolean mask = ((GstCudaMog2 *)base)->properties.output == CM_MOG2_MASK;
-    return (GstCmRules){.converts = mask ? converts_to_mask : gst_cm_keeps_format,
+    return (GstCmRules){.converts = mask ? gst_cm_converts_to_mask : gst_cm_keeps_format,
                         .max_side = CM_MOG2_MAX_SIDE};
 }
 
@@ -68,12 +63,13 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
 {
     GstCudaMog2 *self = (GstCudaMog2 *)base;
     self->mog2.background.device = device;
+    base->flight.gains_from_batches = TRUE;
     return cm_mog2_configure(&self->mog2, &self->latched, &base->in.layout, &base->out.layout,
                              error);
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
-                    int count, CmError *error)
+static bool process(gpointer element, const CmImage *src, const int *elapsed, const CmImage *dst,
+                    void *const *result, int count, CmError *error)
 {
     return cm_mog2_process(&((GstCudaMog2 *)element)->mog2, src, dst, count, error);
 }
@@ -94,7 +90,6 @@ static void gst_cm_mog2_class_init(GstCudaMog2Class *klass)
         GST_ELEMENT_CLASS(klass), "CUDA background subtraction",
         "Filter/Analyzer/Effect/Video/Hardware",
         "Makes the motion masks of OpenCV's MOG2 on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
-    klass->parent.gains_from_batches = TRUE;
     klass->parent.get_rules = get_rules;
     klass->parent.latch = latch;
     klass->configure = configure;

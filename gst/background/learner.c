@@ -64,8 +64,11 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
         self->next_is_optional = FALSE;
         if (!self->next.bytes)
             class_of(self)->restart(base);
+        gst_cm_clock_end(&self->clock);
         self->asked = FALSE;
     }
+    if (self->next.bytes && !(self->next_is_optional && self->backend))
+        self->loaded_kind = self->next.header.kind;
     const bool ok = class_of(self)->configure(base, device, error);
     /* A failure may have left the model half made. */
     self->backend = ok ? base->backend : NULL;
@@ -98,13 +101,25 @@ static bool take_files(GstCmLearner *self, CmError *error)
     return ok;
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
-                    int count, CmError *error)
+static int ticks_before(GstCmLearner *self, GstBuffer *frame)
+{
+    const GstCmBase *base = &self->parent;
+    const GstClockTime tick = GST_SECOND / CM_TICKS_A_SECOND;
+    const GstClockTime elapsed =
+        gst_cm_clock_advance(&self->clock, frame, &base->segment, &base->in.info);
+    return (int)((MIN(elapsed, CM_MOST_TICKS * tick) + tick / 2) / tick);
+}
+
+static bool process(gpointer element, GstBuffer *const *input, const CmImage *src,
+                    const CmImage *dst, void *const *result, int count, CmError *error)
 {
     GstCmLearner *self = element;
     g_mutex_lock(&self->lock);
+    int elapsed[CM_MAX_BATCH];
+    for (int i = 0; i < count; i++)
+        elapsed[i] = ticks_before(self, input[i]);
     bool ok = take_files(self, error);
-    if (ok && !class_of(self)->process(element, src, dst, result, count, error)) {
+    if (ok && !class_of(self)->process(element, src, elapsed, dst, result, count, error)) {
         /* Frames may have been counted that the model never saw. */
         class_of(self)->restart(element);
         ok = false;
@@ -159,6 +174,11 @@ static void flushed(GstCmBase *base)
     read_location(self);
 }
 
+static void stream_ends(GstCmBase *base)
+{
+    gst_cm_clock_end(&((GstCmLearner *)base)->clock);
+}
+
 static gboolean start(GstCmLearner *self)
 {
     GST_OBJECT_LOCK(self);
@@ -182,6 +202,7 @@ static void finish(GstCmLearner *self)
     g_mutex_lock(&self->lock);
     gst_cm_model_file_clear(&self->next);
     gst_cm_model_file_clear(&self->stored);
+    self->loaded_kind = NULL;
     self->may_replace = self->stopping = self->last_failed = FALSE;
     g_mutex_unlock(&self->lock);
 
@@ -326,6 +347,7 @@ static void gst_cm_learner_class_init(GstCmLearnerClass *klass)
     klass->parent.process = process;
     klass->parent.release = release;
     klass->parent.flushed = flushed;
+    klass->parent.stream_ends = stream_ends;
     gst_type_mark_as_plugin_api(type, 0);
 }
 

@@ -3,6 +3,7 @@
  * and saves it: `model-location`, and the signals `reset`, `load-model` and `save-model`. */
 #pragma once
 
+#include "background/clock.h"
 #include "background/modelfile.h"
 #include "base/base.h"
 
@@ -20,6 +21,8 @@ typedef struct {
      * work on a file, so a signal can take it on any thread. */
     GMutex lock;
     GstCmBackend *backend; /* that holds the model, or NULL */
+    GstCmClock clock;
+    const CmBackgroundKind *loaded_kind; /* of the latest file that a run was to start from */
 
     /* A signal's wish, until the frames that came before it are done. No file means a reset. */
     gboolean asked;
@@ -41,9 +44,11 @@ typedef struct {
 typedef struct {
     GstCmBaseClass parent;
 
-    /* In place of the base's. They run with the lock held, so they may post no message. */
+    /* In place of the base's. They run with the lock held, so they may post no message.
+     * `elapsed` has the ticks that lead up to each frame. */
     bool (*configure)(GstCmBase *base, CmDevice *device, CmError *error);
-    GstCmProcess *process;
+    bool (*process)(gpointer element, const CmImage *src, const int *elapsed, const CmImage *dst,
+                    void *const *result, int count, CmError *error);
     void (*release)(GstCmBase *base);
 
     /* Makes the next frame a first frame, likewise. The device is not ready for calls. */

@@ -142,7 +142,6 @@ static void use_backend(GstCmBase *self, GstCmBackend *backend)
     backend->element = GST_ELEMENT(self);
     backend->stats = &self->stats;
     self->backend = self->flight.backend = backend;
-    self->flight.gains_from_batches = GST_CM_BASE_GET_CLASS(self)->gains_from_batches;
     self->flight.conclude = GST_CM_BASE_GET_CLASS(self)->conclude;
 }
 

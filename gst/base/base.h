@@ -48,9 +48,6 @@ typedef struct {
     /* Whether equal input and output formats mean that there is nothing to do. */
     gboolean passes_through;
 
-    /* Whether a frame costs much less in a launch that it shares with others. */
-    gboolean gains_from_batches;
-
     /* Whether frames outside the segment are dropped, as a sink drops them. */
     gboolean clips;
 

@@ -21,8 +21,10 @@ typedef struct {
     /* Changed only by the streaming thread, with no frame in flight. */
     GstCmBackend *backend;
     guint depth;
-    gboolean gains_from_batches; /* and so takes turns on the device */
-    GstCmConclude *conclude;     /* NULL unless the element analyses */
+    /* For an element to set when it is configured: its launches fill the device and cost much less
+     * for each further frame, so they take turns with those of others. */
+    gboolean gains_from_batches;
+    GstCmConclude *conclude; /* NULL unless the element analyses */
 
     GMutex lock;
     GCond work;     /* for the task: a frame is waiting */

@@ -8,6 +8,11 @@ bool gst_cm_keeps_format(const CmFormat *in, const CmFormat *out)
     return in == out || (in->model == CM_GRAY && out->model == CM_GRAY && in->depth == out->depth);
 }
 
+bool gst_cm_converts_to_mask(const CmFormat *in, const CmFormat *out)
+{
+    return out->model == CM_GRAY && out->depth == 8;
+}
+
 void gst_cm_open_size(GstStructure *structure)
 {
     /* No upper limit here: an element that sees the caps can say why it refuses them. */

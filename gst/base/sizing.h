@@ -19,6 +19,7 @@ typedef struct {
 
 /* A `converts` for an element that keeps the format. Grey may still move to other planes. */
 bool gst_cm_keeps_format(const CmFormat *in, const CmFormat *out);
+bool gst_cm_converts_to_mask(const CmFormat *in, const CmFormat *out);
 
 /* `which` is "input" or "output". */
 bool gst_cm_check_size(const GstCmRules *rules, const char *which, const CmLayout *layout,

@@ -97,7 +97,16 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     else
         *(int *)field = g_value_get_int(value);
     G_STRUCT_MEMBER(gboolean, object, place_of(spec)->changed) = TRUE;
+    if (!G_VALUE_HOLDS_STRING(value))
+        g_object_set_qdata(object, g_param_spec_get_name_quark(spec), spec);
     GST_OBJECT_UNLOCK(object);
+}
+
+gboolean gst_cm_settings_any_given(gpointer object, const GstCmSetting *table)
+{
+    while (table->name && !g_object_get_data(object, table->name))
+        table++;
+    return table->name != NULL;
 }
 
 static void get_property(GObject *object, guint id, GValue *value, GParamSpec *spec)

@@ -45,5 +45,8 @@ void gst_cm_settings_install(GObjectClass *klass, const GstCmSetting *table, siz
 void gst_cm_settings_install_field(GObjectClass *klass, GParamSpec *spec, size_t offset,
                                    size_t changed);
 
+/* Whether any property of the table has been set, even to its default. */
+gboolean gst_cm_settings_any_given(gpointer object, const GstCmSetting *table);
+
 /* Fills an empty GstValueArray with x, y, width and height. */
 void gst_cm_rect_to_value(const CmRect *rect, GValue *array);

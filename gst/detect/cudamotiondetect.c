@@ -9,6 +9,7 @@
  * gst-launch-1.0 -m videotestsrc pattern=ball ! cudamotiondetect zones=left:0,0/0.5,1 ! fakesink
  * ]|
  */
+#include "background/consensussettings.h"
 #include "background/learner.h"
 #include "background/mog2settings.h"
 #include "common/elements.h"
@@ -19,8 +20,16 @@
 
 #define LONGEST_TIME (24.0 * 60 * 60)
 
+typedef enum {
+    MODEL_AUTO,
+    MODEL_CONSENSUS,
+    MODEL_MOG2,
+} Model;
+
 typedef struct {
     CmDetectSettings detect; /* without its model and zones */
+    int model;
+    CmConsensusSettings consensus;
     CmMog2Settings mog2;
     GstCmEventSettings events;
     const char *zones, *ignore_zones;
@@ -31,9 +40,11 @@ typedef struct {
     Settings properties; /* under the object lock */
 
     CmDetectSettings detect_settings;
+    Model model;
+    CmConsensusSettings consensus_settings;
     CmMog2Settings mog2_settings;
     GstCmEventSettings event_settings;
-    GstCmZones zones;
+    CmZones zones;
     bool zones_are_valid;
     CmError zones_error;
 
@@ -46,16 +57,27 @@ typedef GstCmLearnerClass GstCudaMotionDetectClass;
 
 G_DEFINE_TYPE(GstCudaMotionDetect, gst_cm_motion_detect, gst_cm_learner_get_type())
 
+static const GEnumValue models[] = {
+    {MODEL_AUTO, "MOG2 if one of its settings or files is given, and else consensus", "auto"},
+    {MODEL_CONSENSUS, "The model of cudaforeground", "consensus"},
+    {MODEL_MOG2, "The model of cudamog2", "mog2"},
+    {0},
+};
+
 #define FIELD(name) .offset = offsetof(Settings, name)
 static const GstCmSetting settings[] = {
+    {"model", "Model", GST_CM_ENUM, FIELD(model), .enum_name = "GstCmDetectModel",
+     .enum_values = models, .blurb = "The background model. A change restarts it"},
     {"sensitivity", "Sensitivity", GST_CM_DOUBLE, FIELD(detect.sensitivity), .max = 1,
      .blurb = "Higher finds fainter motion, and more noise"},
     {"min-area", "Least area", GST_CM_DOUBLE, FIELD(detect.min_area), .max = 1,
      .blurb = "The smallest region that counts, as a share of the picture"},
     {"min-duration", "Least duration", GST_CM_DOUBLE, FIELD(events.min_duration),
-     .max = LONGEST_TIME, .blurb = "Seconds that motion has to last before an event starts"},
+     .max = LONGEST_TIME, .blurb = "Seconds that a track has to last before an event starts"},
     {"hold-time", "Hold time", GST_CM_DOUBLE, FIELD(events.hold_time), .max = LONGEST_TIME,
      .blurb = "Seconds without motion after which an event ends"},
+    {"max-event", "Longest event", GST_CM_DOUBLE, FIELD(events.max_event), .max = LONGEST_TIME,
+     .blurb = "Seconds after which an event is ended, and another takes its place. 0 is never"},
     {"zones", "Zones", GST_CM_STRING, FIELD(zones),
      .blurb =
          "Where to watch, as in door:0.1,0.2/0.3,0.9+path:0,1/0.5,0.4/1,1. Points are x,y from "
@@ -63,7 +85,8 @@ static const GstCmSetting settings[] = {
     {"ignore-zones", "Ignored zones", GST_CM_STRING, FIELD(ignore_zones),
      .blurb = "Where not to watch, written like zones"},
     {"draw", "Draw", GST_CM_BOOLEAN, FIELD(detect.draw),
-     .blurb = "Paint boxes and zones on a copy of each frame"},
+     .blurb =
+         "Paint boxes with their track ids, and zones with their names, on a copy of each frame"},
     {"drop-still", "Drop still frames", GST_CM_BOOLEAN, FIELD(events.drop_still),
      .blurb = "Pass only the frames within an event, with gap events between"},
     {"frame-messages", "Frame messages", GST_CM_BOOLEAN, FIELD(events.frame_messages),
@@ -78,6 +101,7 @@ static const GstCmSetting settings[] = {
 static Settings default_settings(void)
 {
     return (Settings){.detect = cm_detect_defaults,
+                      .consensus = cm_consensus_defaults,
                       .mog2 = cm_mog2_detecting_defaults,
                       .events = {.min_duration = 0.2, .hold_time = 2}};
 }
@@ -102,9 +126,20 @@ static void latch(GstCmBase *base)
                                                properties->ignore_zones, &self->zones_error);
     self->detect_settings = properties->detect;
     self->mog2_settings = properties->mog2;
-    self->detect_settings.background = (CmBackgroundChoice){&cm_mog2_kind, &self->mog2_settings};
-    self->detect_settings.zones = self->zones.shapes;
+    self->consensus_settings = properties->consensus;
+    self->model = properties->model;
+    if (self->model == MODEL_AUTO && gst_cm_settings_any_given(self, gst_cm_mog2_settings))
+        self->model = MODEL_MOG2;
+    self->detect_settings.zones = self->zones;
     self->event_settings = properties->events;
+}
+
+static CmBackgroundChoice choose_model(const GstCudaMotionDetect *self)
+{
+    if (self->model == MODEL_MOG2 ||
+        (self->model == MODEL_AUTO && self->parent.loaded_kind == &cm_mog2_kind))
+        return (CmBackgroundChoice){&cm_mog2_kind, &self->mog2_settings};
+    return (CmBackgroundChoice){&cm_consensus_kind, &self->consensus_settings};
 }
 
 static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
@@ -123,19 +158,22 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
     /* The formats differ at most in grey's empty chroma planes, which only a write needs. */
     CmLayout layout = base->in.layout;
     layout.format = base->out.layout.format;
+    self->detect_settings.background = choose_model(self);
+    const gboolean is_mog2 = self->detect_settings.background.kind == &cm_mog2_kind;
+    self->events.any_motion_prolongs = base->flight.gains_from_batches = is_mog2;
     const bool ok = cm_detect_configure(&self->detector, &self->detect_settings, &layout, error);
     self->parent.model = self->detector.background;
     return ok;
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
-                    int count, CmError *error)
+static bool process(gpointer element, const CmImage *src, const int *elapsed, const CmImage *dst,
+                    void *const *result, int count, CmError *error)
 {
     GstCudaMotionDetect *self = element;
     CmMotion *motion[CM_MAX_BATCH];
     for (int i = 0; i < count; i++)
         motion[i] = result[i];
-    return cm_detect_process(&self->detector, src, dst, motion, count, error) &&
+    return cm_detect_process(&self->detector, src, elapsed, dst, motion, count, error) &&
            (!dst || self->detect_settings.draw ||
             cm_scaler_process(&self->copier, src, dst, count, error));
 }
@@ -147,6 +185,7 @@ static GstMiniObject *conclude(gpointer element, GstBuffer *frame, const void *r
 
 static void stream_ends(GstCmBase *base)
 {
+    GST_CM_BASE_CLASS(gst_cm_motion_detect_parent_class)->stream_ends(base);
     gst_cm_events_end(&((GstCudaMotionDetect *)base)->events);
 }
 
@@ -163,6 +202,9 @@ static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
     const Settings defaults = default_settings();
     gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), settings,
                                    offsetof(GstCudaMotionDetect, properties), &defaults);
+    gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), gst_cm_consensus_settings,
+                                   offsetof(GstCudaMotionDetect, properties.consensus),
+                                   &defaults.consensus);
     gst_cm_base_class_add_settings(GST_CM_BASE_CLASS(klass), gst_cm_mog2_settings,
                                    offsetof(GstCudaMotionDetect, properties.mog2), &defaults.mog2);
     gst_cm_base_class_set_default_depth(&klass->parent, DEFAULT_QUEUE_DEPTH);
@@ -171,7 +213,6 @@ static void gst_cm_motion_detect_class_init(GstCudaMotionDetectClass *klass)
     gst_element_class_set_static_metadata(
         GST_ELEMENT_CLASS(klass), "CUDA motion detector", "Filter/Analyzer/Video/Hardware",
         "Reports boxes and events of motion, found on an NVIDIA GPU or the CPU", GST_CM_AUTHOR);
-    klass->parent.gains_from_batches = TRUE;
     klass->parent.get_rules = get_rules;
     klass->parent.latch = latch;
     klass->parent.result_size = sizeof(CmMotion);

@@ -3,20 +3,8 @@
 
 #include "detect/gaps.h"
 
-/* For a stream with no timestamps, durations or frame rate. */
-#define ASSUMED_DURATION (GST_SECOND / 25)
-
 /* Timestamps are rounded, so six frames at 30 a second can fall just short of 0.2 seconds. */
 #define ROUNDING GST_USECOND
-
-static GstClockTime duration_of(const GstCmEvents *events, GstBuffer *frame)
-{
-    if (GST_BUFFER_DURATION_IS_VALID(frame) && GST_BUFFER_DURATION(frame) > 0)
-        return GST_BUFFER_DURATION(frame);
-    if (events->info->fps_n > 0)
-        return gst_util_uint64_scale_int(GST_SECOND, events->info->fps_d, events->info->fps_n);
-    return ASSUMED_DURATION;
-}
 
 static GstCmTimes times_of(const GstSegment *segment, GstClockTime timestamp)
 {
@@ -24,41 +12,6 @@ static GstCmTimes times_of(const GstSegment *segment, GstClockTime timestamp)
         return (GstCmTimes){timestamp, GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE};
     return (GstCmTimes){timestamp, gst_segment_to_running_time(segment, GST_FORMAT_TIME, timestamp),
                         gst_segment_to_stream_time(segment, GST_FORMAT_TIME, timestamp)};
-}
-
-static GstClockTime latest_end(const GstCmEvents *events)
-{
-    return events->position + MIN(events->duration, GST_CLOCK_TIME_NONE - 1 - events->position);
-}
-
-/* Where the latest frame's successor is expected. */
-static GstClockTime next_position(const GstCmEvents *events)
-{
-    const GstSegment *segment = events->segment;
-    if (!events->running)
-        return segment->format == GST_FORMAT_TIME ? segment->start : 0;
-    if (segment->rate < 0)
-        return events->position - MIN(events->duration, events->position);
-    return latest_end(events);
-}
-
-/* Time passes as the timestamps say. Where they are missing, stand still or jump back, it passes by
- * the duration of a frame. A guess is never compared with the first real timestamp, which may be
- * hours from it. */
-static void advance_clock(GstCmEvents *events, GstBuffer *frame)
-{
-    const GstClockTime timestamp = GST_BUFFER_PTS(frame);
-    const gboolean stamped = GST_CLOCK_TIME_IS_VALID(timestamp);
-    const GstClockTime position = stamped ? timestamp : next_position(events);
-    const gboolean reverse = events->segment->rate < 0;
-    const GstClockTime earlier = reverse ? position : events->position;
-    const GstClockTime later = reverse ? events->position : position;
-    events->now += events->anchored && later > earlier ? later - earlier : events->duration;
-    events->running = TRUE;
-    events->anchored |= stamped;
-    events->position = position;
-    events->duration = duration_of(events, frame);
-    events->times = times_of(events->segment, timestamp);
 }
 
 static gboolean has_passed(const GstCmEvents *events, GstClockTime since, double seconds)
@@ -72,20 +25,35 @@ static void post(const GstCmEvents *events, GstStructure *report)
                              gst_message_new_element(GST_OBJECT(events->element), report));
 }
 
-static void post_frame(const GstCmEvents *events, const char *name, const CmMotion *motion)
+static GstStructure *report_frame(const GstCmEvents *events, const char *name,
+                                  const CmMotion *motion)
 {
     g_auto(GValue) names = G_VALUE_INIT;
     gst_cm_add_zone_names(gst_value_array_init(&names, 0), events->zones, motion->zones);
-    post(events, gst_cm_report_new(name, &events->times, motion, &names));
+    return gst_cm_report_new(name, &events->times, motion, &names);
 }
 
-static void open_event(GstCmEvents *events, const CmMotion *motion)
+static void post_for_event(const GstCmEvents *events, GstStructure *report)
+{
+    gst_structure_set(report, "id", G_TYPE_UINT, events->id, "first-motion", G_TYPE_UINT64,
+                      events->first_time, NULL);
+    if (!events->open)
+        gst_structure_set(report, "last-motion", G_TYPE_UINT64, events->last_time, "peak-time",
+                          G_TYPE_UINT64, events->peak_time, NULL);
+    post(events, report);
+}
+
+static void open_event(GstCmEvents *events, const CmMotion *motion, GstClockTime first_time)
 {
     events->open = TRUE;
+    events->was_split = FALSE;
+    events->id++;
     events->opened = events->now;
+    events->first_time = first_time;
+    events->peak_time = events->times.stream_time;
     events->peak = *motion;
     gst_value_array_init(&events->zone_names, 0);
-    post_frame(events, "motion-start", motion);
+    post_for_event(events, report_frame(events, "motion-start", motion));
 }
 
 static void close_event(GstCmEvents *events)
@@ -95,29 +63,57 @@ static void close_event(GstCmEvents *events)
     gst_structure_set(report, "duration", G_TYPE_UINT64, events->now - events->opened, NULL);
     g_value_unset(&events->zone_names);
     events->open = FALSE;
-    post(events, report);
+    post_for_event(events, report);
+}
+
+/* The oldest streak of a track that counts, or NULL. */
+static const GstCmStreak *find_mover(const GstCmEvents *events, const CmMotion *motion)
+{
+    /* To rule out chance takes a few frames. */
+    const CmTrust least = events->settings->min_duration > 0 ? CM_TRUSTED : CM_PLAUSIBLE;
+    const GstCmStreak *oldest = NULL, *streak = events->streaks.streak;
+    for (guint i = 0; i < motion->n_boxes; i++)
+        if (motion->box[i].trust >= least && (!oldest || streak[i].since < oldest->since))
+            oldest = &streak[i];
+    return oldest;
 }
 
 static void follow_motion(GstCmEvents *events, const CmMotion *motion)
 {
-    const gboolean moves = motion->moving > 0;
-    if (moves && !events->moving)
-        events->moving_since = events->now;
-    events->moving = moves;
-    if (!moves) {
-        if (events->open && has_passed(events, events->last_motion, events->settings->hold_time))
+    const GstCmEventSettings *settings = events->settings;
+    gst_cm_streaks_follow(&events->streaks, motion, events->now, &events->times);
+    if (events->open && settings->max_event > 0 &&
+        has_passed(events, events->opened, settings->max_event)) {
+        close_event(events);
+        events->was_split = TRUE;
+    }
+
+    const GstCmStreak *mover = find_mover(events, motion);
+    if (!mover && !(events->any_motion_prolongs && motion->moving > 0)) {
+        if (!has_passed(events, events->last_motion, settings->hold_time))
+            return;
+        if (events->open)
             close_event(events);
+        events->was_split = FALSE;
         return;
     }
 
-    events->last_motion = events->now;
-    if (!events->open && has_passed(events, events->moving_since, events->settings->min_duration))
-        open_event(events, motion);
+    if (events->was_split) {
+        open_event(events, motion, events->times.stream_time);
+    } else if (!events->open && mover && has_passed(events, mover->since, settings->min_duration)) {
+        /* A track that has lost and regained its trust began before the last event ended. */
+        const gboolean is_new = mover->since > events->last_motion;
+        open_event(events, motion, is_new ? mover->stream_time : events->times.stream_time);
+    }
     if (!events->open)
         return;
+    events->last_motion = events->now;
+    events->last_time = events->times.stream_time;
     gst_cm_add_zone_names(&events->zone_names, events->zones, motion->zones);
-    if (gst_cm_score(motion) > gst_cm_score(&events->peak))
+    if (gst_cm_score(motion) > gst_cm_score(&events->peak)) {
         events->peak = *motion;
+        events->peak_time = events->times.stream_time;
+    }
 }
 
 static void rescale(int32_t *start, int32_t *length, int from, int to)
@@ -152,7 +148,8 @@ static void place_in_frame(CmMotion *motion, GstBuffer *frame)
 
 static void owe_gap(GstCmEvents *events)
 {
-    const GstClockTime start = events->position, end = latest_end(events);
+    const GstClockTime start = events->clock.position,
+                       end = gst_cm_clock_get_latest_end(&events->clock);
     events->gap_start = events->owes_gap ? MIN(events->gap_start, start) : start;
     events->gap_end = events->owes_gap ? MAX(events->gap_end, end) : end;
     events->owes_gap = TRUE;
@@ -177,7 +174,7 @@ static GstMiniObject *replace_with_gap(GstCmEvents *events, GstBuffer *frame)
         return NULL;
     }
     send_owed_gap(events);
-    return GST_MINI_OBJECT_CAST(gst_event_new_gap(events->position, duration));
+    return GST_MINI_OBJECT_CAST(gst_event_new_gap(events->clock.position, duration));
 }
 
 GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
@@ -186,12 +183,13 @@ GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
     CmMotion motion = *result;
     place_in_frame(&motion, frame);
     follow_size(events);
-    advance_clock(events, frame);
+    events->now += gst_cm_clock_advance(&events->clock, frame, events->segment, events->info);
+    events->times = times_of(events->segment, GST_BUFFER_PTS(frame));
     if (motion.scene_change)
-        post_frame(events, "scene-change", &motion);
+        post(events, report_frame(events, "scene-change", &motion));
     follow_motion(events, &motion);
     if (events->settings->frame_messages)
-        post_frame(events, "motion-frame", &motion);
+        post(events, report_frame(events, "motion-frame", &motion));
 
     const gboolean follows_gap = events->dropping;
     events->dropping = events->settings->drop_still && !events->open;
@@ -200,7 +198,10 @@ GstMiniObject *gst_cm_events_take_frame(GstCmEvents *events, GstBuffer *frame,
     send_owed_gap(events);
     if (follows_gap)
         GST_BUFFER_FLAG_SET(frame, GST_BUFFER_FLAG_DISCONT);
-    gst_cm_report_on_frame(frame, &motion, events->zones, events->open);
+    GstClockTime first_seen[CM_MAX_BOXES];
+    for (guint i = 0; i < motion.n_boxes; i++)
+        first_seen[i] = events->streaks.streak[i].first_seen;
+    gst_cm_report_on_frame(frame, &motion, events->zones, first_seen, events->open);
     return GST_MINI_OBJECT_CAST(frame);
 }
 
@@ -208,5 +209,7 @@ void gst_cm_events_end(GstCmEvents *events)
 {
     if (events->open)
         close_event(events);
-    events->running = events->anchored = events->moving = events->owes_gap = FALSE;
+    gst_cm_clock_end(&events->clock);
+    events->streaks.count = events->streaks.unbroken = 0;
+    events->was_split = events->owes_gap = FALSE;
 }

@@ -3,41 +3,45 @@
  * for the bus and for each frame. One thread at a time may use this. */
 #pragma once
 
-#include "detect/report.h"
+#include "background/clock.h"
+#include "detect/streaks.h"
 
 #include <gst/video/video.h>
 
 typedef struct {
-    double min_duration, hold_time; /* seconds */
+    double min_duration, hold_time, max_event; /* seconds */
     int drop_still, frame_messages;
 } GstCmEventSettings;
 
-/* Start from all zero, and set the first six. What they point to may change between frames. */
+/* Start from all zero, and set the first seven. What they point to may change between frames. */
 typedef struct {
     GstElement *element; /* that posts the messages */
     GstPad *srcpad;
     const GstCmEventSettings *settings;
-    const GstCmZones *zones;
+    const CmZones *zones;
     const GstSegment *segment;
     const GstVideoInfo *info;
+    gboolean any_motion_prolongs; /* an open event, and not only that of trusted tracks */
 
     /* The rest is what the frames since the last end have left. */
-    gboolean running;      /* there was one */
-    gboolean anchored;     /* there was one with a timestamp */
-    GstCmTimes times;      /* of the latest frame */
-    GstClockTime position; /* its timestamp, or a guess if it had none */
-    GstClockTime duration; /* likewise */
-    int width, height;     /* of its caps */
+    GstCmClock clock;
+    GstCmTimes times;  /* of the latest frame */
+    int width, height; /* of its caps */
+    GstCmStreaks streaks;
 
-    /* These four are on a clock of their own, which only goes forwards. */
-    GstClockTime now, moving_since, last_motion, opened;
-    gboolean moving, open;
-    gboolean dropping; /* the latest frame was not passed */
+    /* These three are on a clock of their own, which only goes forwards. */
+    GstClockTime now, last_motion, opened;
+    gboolean open;
+    gboolean was_split; /* the last event ended at max-event, and its motion has not */
+    gboolean dropping;  /* the latest frame was not passed */
 
     gboolean owes_gap; /* frames were dropped without a gap event */
     GstClockTime gap_start, gap_end;
 
-    CmMotion peak;     /* of the open event */
+    /* Of the open event, or the last. The times are stream times. */
+    guint id;
+    GstClockTime first_time, last_time, peak_time;
+    CmMotion peak;
     GValue zone_names; /* all that it has touched */
 } GstCmEvents;
 

@@ -17,11 +17,11 @@ void gst_cm_report_init(void);
 double gst_cm_score(const CmMotion *motion);
 
 /* Adds the zones whose bits are set to a GstValueArray of names, unless it has them. */
-void gst_cm_add_zone_names(GValue *names, const GstCmZones *zones, guint32 bits);
+void gst_cm_add_zone_names(GValue *names, const CmZones *zones, guint32 bits);
 
-/* `frame` is writable. */
-void gst_cm_report_on_frame(GstBuffer *frame, const CmMotion *motion, const GstCmZones *zones,
-                            gboolean in_event);
+/* `frame` is writable. `first_seen` has the timestamp at which each box's track began. */
+void gst_cm_report_on_frame(GstBuffer *frame, const CmMotion *motion, const CmZones *zones,
+                            const GstClockTime *first_seen, gboolean in_event);
 
 /* The fields that all messages have. */
 GstStructure *gst_cm_report_new(const char *name, const GstCmTimes *times, const CmMotion *motion,

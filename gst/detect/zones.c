@@ -48,24 +48,24 @@ static bool expect(Reader *reader, char wanted, const char *problem)
     return take(reader, wanted) || fail_at(reader, reader->at, problem);
 }
 
-static bool read_name(Reader *reader, GstCmZones *zones)
+static bool read_name(Reader *reader, CmZones *zones)
 {
     const char *start = reader->at;
     const size_t length = strspn(start, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_");
     if (length == 0)
         return fail_at(reader, start,
                        "a zone has to start with a name of letters, digits, - and _");
-    if (length > GST_CM_MAX_ZONE_NAME)
+    if (length > CM_MAX_ZONE_NAME)
         return fail_at(reader, start,
-                       "a name can have " G_STRINGIFY(GST_CM_MAX_ZONE_NAME) " characters at most");
+                       "a name can have " G_STRINGIFY(CM_MAX_ZONE_NAME) " characters at most");
 
-    char *name = zones->name[zones->shapes.count];
+    char *name = zones->zone[zones->count].name;
     memcpy(name, start, length);
     name[length] = '\0';
     reader->name = name;
     reader->at += length;
-    for (int i = 0; i < zones->shapes.count; i++)
-        if (g_str_equal(zones->name[i], name))
+    for (int i = 0; i < zones->count; i++)
+        if (g_str_equal(zones->zone[i].name, name))
             return fail_at(reader, start, "another zone has this name");
     return expect(reader, ':', "a colon has to follow the name");
 }
@@ -119,16 +119,16 @@ static bool has_area(const CmZone *zone)
     return false;
 }
 
-static bool read_zone(Reader *reader, GstCmZones *zones, bool ignore)
+static bool read_zone(Reader *reader, CmZones *zones, bool ignore)
 {
     reader->name = NULL;
     peek(reader);
     const char *start = reader->at;
-    if (zones->shapes.count == CM_MAX_ZONES)
+    if (zones->count == CM_MAX_ZONES)
         return fail_at(
             reader, start,
             "there can be " G_STRINGIFY(CM_MAX_ZONES) " zones at most, with the ignored");
-    CmZone *zone = &zones->shapes.zone[zones->shapes.count];
+    CmZone *zone = &zones->zone[zones->count];
     zone->ignore = ignore;
     if (!read_name(reader, zones) || !read_points(reader, zone))
         return false;
@@ -138,11 +138,11 @@ static bool read_zone(Reader *reader, GstCmZones *zones, bool ignore)
         make_rectangle(zone);
     if (!has_area(zone))
         return fail_at(reader, start, "the points enclose no area");
-    zones->shapes.count++;
+    zones->count++;
     return true;
 }
 
-static bool read_property(GstCmZones *zones, const char *text, bool ignore, CmError *error)
+static bool read_property(CmZones *zones, const char *text, bool ignore, CmError *error)
 {
     Reader reader = {ignore ? "ignore-zones" : "zones", text, text, .error = error};
     if (!text || peek(&reader) == '\0')
@@ -154,9 +154,9 @@ static bool read_property(GstCmZones *zones, const char *text, bool ignore, CmEr
     return true;
 }
 
-bool gst_cm_zones_parse(GstCmZones *zones, const char *watched, const char *ignored, CmError *error)
+bool gst_cm_zones_parse(CmZones *zones, const char *watched, const char *ignored, CmError *error)
 {
-    GstCmZones parsed = {0};
+    CmZones parsed = {0};
     if (!read_property(&parsed, watched, false, error) ||
         !read_property(&parsed, ignored, true, error))
         return false;

@@ -4,15 +4,7 @@
 
 #include "detect/detect.h"
 
-#define GST_CM_MAX_ZONE_NAME 31
-
-/* The watched zones come first, so a bit of a CmMotion's `zones` is an index of `name`. */
-typedef struct {
-    CmZones shapes;
-    char name[CM_MAX_ZONES][GST_CM_MAX_ZONE_NAME + 1];
-} GstCmZones;
-
 /* From the properties `zones` and `ignore-zones`; either may be NULL. A failure leaves `zones` as
- * it was. The result does not depend on the locale. */
-bool gst_cm_zones_parse(GstCmZones *zones, const char *watched, const char *ignored,
-                        CmError *error);
+ * it was. The watched zones come first, so a bit of a CmMotion's `zones` is an index. The result
+ * does not depend on the locale. */
+bool gst_cm_zones_parse(CmZones *zones, const char *watched, const char *ignored, CmError *error);

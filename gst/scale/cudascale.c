@@ -114,8 +114,8 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
                                &base->out.layout, error);
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
-                    int count, CmError *error)
+static bool process(gpointer element, GstBuffer *const *input, const CmImage *src,
+                    const CmImage *dst, void *const *result, int count, CmError *error)
 {
     return cm_scaler_process(&((GstCmScale *)element)->scaler, src, dst, count, error);
 }

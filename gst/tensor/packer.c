@@ -139,8 +139,8 @@ static bool configure(GstCmBase *base, CmDevice *device, CmError *error)
                                (int)MIN(base->flight.depth, CM_MAX_BATCH), error);
 }
 
-static bool process(gpointer element, const CmImage *src, const CmImage *dst, void *const *result,
-                    int count, CmError *error)
+static bool process(gpointer element, GstBuffer *const *input, const CmImage *src,
+                    const CmImage *dst, void *const *result, int count, CmError *error)
 {
     GstCmTensorPacker *self = element;
     uint8_t *places[CM_MAX_BATCH];

@@ -11,6 +11,7 @@
  *   mog2-cleanup:...                             as mog2, with the clean-up
  *   detect:FORMAT:WxH:FILE:WxH:FRAMES_PER_CALL   as mog2; one camera, so its time is a latency
  *   detect-draw:...                              as detect, with drawing
+ *   detect-mog2:...                              as detect, with MOG2 as the model
  *   detect-worst:PATTERN:WxH:FRAMES_PER_CALL     noise, checkerboard, dots, spiral or comb, in grey
  *
  * Launches are queued behind a long copy, so the host's speed at queueing them is not measured. */
@@ -297,7 +298,7 @@ static void detect_frames(CmDetector *detector, const Ring *src, const Ring *dst
             to[i] = ring_image(dst, first + i);
             places[i] = &motion[i];
         }
-        MUST(cm_detect_process(detector, from, to, places, length, &fixture_error));
+        MUST(cm_detect_process(detector, from, steady_ticks(), to, places, length, &fixture_error));
     }
 }
 
@@ -326,9 +327,8 @@ static size_t time_detect(Ring *src, const CmDetectSettings *settings, int per_c
     return cm_picture_bytes(&src->layout) * (settings->draw ? 2 : 1);
 }
 
-static size_t bench_detect(char **field, bool draw)
+static size_t bench_detect(char **field, CmDetectSettings settings, bool draw)
 {
-    CmDetectSettings settings = detecting_with(&cm_mog2_detecting_defaults);
     settings.draw = draw;
     Ring src = load_clip(field);
     return time_detect(&src, &settings, parse_int(field[5]));
@@ -388,9 +388,11 @@ static void run_case(const char *text)
     else if (fields == 6 && g_str_equal(field[0], "mog2-cleanup"))
         bytes = bench_mog2(field, true);
     else if (fields == 6 && g_str_equal(field[0], "detect"))
-        bytes = bench_detect(field, false);
+        bytes = bench_detect(field, detecting_by_consensus(), false);
+    else if (fields == 6 && g_str_equal(field[0], "detect-mog2"))
+        bytes = bench_detect(field, detecting_with(&cm_mog2_detecting_defaults), false);
     else if (fields == 6 && g_str_equal(field[0], "detect-draw"))
-        bytes = bench_detect(field, true);
+        bytes = bench_detect(field, detecting_by_consensus(), true);
     else if (fields == 4 && g_str_equal(field[0], "detect-worst"))
         bytes = bench_detect_worst(field);
     else if (fields == 4 && g_str_equal(field[0], "mog2-worst"))

@@ -315,11 +315,11 @@ static void test_waiting_frames_share_a_launch(const Subject *subject)
     while (!gst_pad_is_blocking(rig->harness->sinkpad))
         g_usleep(100);
     const long before = standin_driver->count(STANDIN_LAUNCHES);
-    rig_push(rig, 1, subject->detects ? 8 : 15);
+    rig_push(rig, 1, subject->detects || subject->samples ? 8 : 15);
     gst_pad_remove_probe(rig->harness->sinkpad, block);
     rig_drain(rig);
     g_assert_cmpint(standin_driver->count(STANDIN_LAUNCHES) - before, ==, before - start);
-    g_assert_true(subject->detects || before - start == 1);
+    g_assert_true(subject->detects || subject->samples || before - start == 1);
 }
 
 /* Only the first element uploads and only the last downloads, and grey stays grey between them. */

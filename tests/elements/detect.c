@@ -268,7 +268,8 @@ static void test_draw(void)
         for (int i = 0; i < 160 * 120; i++) {
             const int x = abs(i % 160 - 40), y = abs(i / 160 - 52);
             const gboolean near_outline = x <= 20 && y <= 16 && (x >= 12 || y >= 8);
-            g_assert_true(before[i] == after[i] || near_outline);
+            const gboolean in_id = abs(i % 160 - 27) <= 4 && abs(i / 160 - 33) <= 6;
+            g_assert_true(before[i] == after[i] || near_outline || in_id);
             changed += before[i] != after[i];
         }
         g_assert_true(shown ? changed >= 100 : g_bytes_equal(drawn, original));

@@ -21,10 +21,13 @@ static const Subject subjects[] = {
     {"cudaupscale", "factor=1.5", "factor", 16384, FALSE},
     {"cudadownscale", "factor=2", "factor", 16384, FALSE},
     {"cudamog2", "learning-rate=0.05", "var-threshold", 8192, TRUE},
+    {"cudaforeground", "", "absorb-time", 16384, TRUE, .samples = TRUE},
     {"cudamotiondetect", DETECTOR_SETTINGS, "var-threshold", 16384, TRUE, .detects = TRUE,
      .forwards = TRUE},
     {"cudamotiondetect", DETECTOR_SETTINGS " draw=true", "var-threshold", 16384, TRUE,
      .detects = TRUE, .variant = "-drawing"},
+    {"cudamotiondetect", "min-duration=0 hold-time=0", "absorb-time", 16384, TRUE, .detects = TRUE,
+     .forwards = TRUE, .variant = "-consensus", .samples = TRUE},
     {"cudatensorsink", "async=false dtype=float16 mean=<0.45>", "std", 16384, .is_sink = TRUE},
 };
 
@@ -142,6 +145,7 @@ int main(int argc, char **argv)
     add_model_tests();
     add_detect_tests();
     add_motion_event_tests();
+    add_track_tests();
     add_forwarding_tests();
     add_tensor_sink_tests();
     add_zone_tests();

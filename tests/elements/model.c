@@ -10,7 +10,10 @@
 #define FRAMES_SEEN_OFFSET 32
 
 /* A file holds no open event, so here an event does not depend on earlier frames. */
-static const char *const learners[] = {"cudamog2", "cudamotiondetect min-duration=0 hold-time=0"};
+static const char *const learners[] = {
+    "cudamog2", "cudamotiondetect model=mog2 min-duration=0 hold-time=0", "cudaforeground",
+    "cudamotiondetect min-duration=0 hold-time=0"};
+#define MOG2_LEARNERS 2
 
 /* The path of a file in a folder of its own. Freeing it asserts that no other file is left. */
 typedef char Scratch;
@@ -146,7 +149,12 @@ static void test_a_resumed_run_equals_an_unbroken_one(void)
         "learning-rate=0.9 complexity-reduction=1",
         "learning-rate=0.3 complexity-reduction=1 var-threshold-gen=1000",
     };
-    for (gsize l = 0; l < G_N_ELEMENTS(learners); l++) {
+    for (gsize l = MOG2_LEARNERS; l < G_N_ELEMENTS(learners); l++) {
+        check_resuming(learners[l], "absorb-time=0.2", "NV12", 67, 45);
+        check_resuming(learners[l], "", "GRAY8", 1, 1);
+    }
+    check_resuming("cudaforeground", "output=background", "BGR", 600, 40);
+    for (gsize l = 0; l < MOG2_LEARNERS; l++) {
         for (gsize s = 0; s < G_N_ELEMENTS(settings); s++)
             check_resuming(learners[l], settings[s], s % 2 ? "BGR" : "NV12", 67, 45);
         expect_progress();
@@ -290,6 +298,9 @@ static void test_a_file_that_does_not_fit_is_kept(void)
         {"cudamog2 n-mixtures=4", 48, "in colour with n-mixtures=4"},
         {"cudamog2 color-space=luma", 48, "works on 48x32 in grey"},
         {"cudamotiondetect", 48, "another kind of element"},
+        {"cudamotiondetect model=consensus", 48,
+         "holds a MOG2 model, and the element has a consensus"},
+        {"cudaforeground", 48, "holds a MOG2 model"},
     };
     g_autoptr(Scratch) path = scratch_new();
     g_autoptr(GBytes) before = make_file("cudamog2", path, 5);
@@ -311,6 +322,53 @@ static void test_a_file_that_does_not_fit_is_kept(void)
         rig_flush(running);
         g_assert_cmpint(frames_after_one_more(running), ==, 1);
     }
+}
+
+static void assert_version(Rig *rig, guint32 version, int frames)
+{
+    learn(rig, 0, 1);
+    g_autoptr(GBytes) model = model_of(rig->element);
+    g_assert_cmpuint(GST_READ_UINT32_LE((const guint8 *)g_bytes_get_data(model, NULL) + 8), ==,
+                     version);
+    g_assert_cmpint(frames_in(model), ==, frames);
+}
+
+static void test_the_detector_chooses_its_model(void)
+{
+    static const struct {
+        const char *learner;
+        guint32 version;
+    } cases[] = {
+        {"cudamotiondetect sensitivity=0.6 absorb-time=5", 2},
+        {"cudamotiondetect history=500", 1},
+        {"cudamotiondetect model=mog2", 1},
+        {"cudamotiondetect model=consensus history=10", 2},
+    };
+    g_autoptr(Rig) loading = small_rig("cudamotiondetect", "");
+    assert_version(loading, 2, 1);
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Scratch) path = scratch_new();
+        g_bytes_unref(make_file(cases[i].learner, path, 5));
+        g_assert_true(emit(loading->element, "load-model", path));
+        assert_version(loading, cases[i].version, 6);
+
+        g_autoptr(Rig) rig = small_rig("cudamotiondetect", path);
+        assert_version(rig, cases[i].version, 6);
+        g_signal_emit_by_name(rig->element, "reset");
+        assert_version(rig, cases[i].version, 1);
+        rig_flush(rig);
+        assert_version(rig, cases[i].version, 6);
+    }
+    g_object_set(loading->element, "var-threshold", 16.0, NULL);
+    assert_version(loading, 1, 1);
+}
+
+static void test_a_file_outlasts_its_zones(void)
+{
+    g_autoptr(Scratch) path = scratch_new();
+    g_bytes_unref(make_file("cudamotiondetect", path, 5));
+    g_autoptr(Rig) rig = small_rig("cudamotiondetect zones=door:0,0/0.2,0.2", path);
+    assert_version(rig, 2, 1);
 }
 
 static void test_a_file_damaged_before_a_flush_is_kept(void)
@@ -342,10 +400,10 @@ static GstBusSyncReply save_on_error(GstBus *bus, GstMessage *message, gpointer 
 
 static void test_signals_from_callbacks(void)
 {
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 2 * (int)G_N_ELEMENTS(learners); i++) {
         g_autoptr(Scratch) path = scratch_new();
-        g_autoptr(Rig) rig = small_rig(learners[i % 2], "");
-        g_object_set(rig->element, "queue-depth", i < 2 ? 1 : 8, NULL);
+        g_autoptr(Rig) rig = small_rig(learners[i / 2], "");
+        g_object_set(rig->element, "queue-depth", i % 2 ? 1 : 8, NULL);
         learn(rig, 0, 2);
         for (const GList *pad = rig->element->pads; pad; pad = pad->next)
             gst_pad_add_probe(pad->data, GST_PAD_PROBE_TYPE_BUFFER, save_and_load, path, NULL);
@@ -559,6 +617,8 @@ static void test_fuzz(void)
     fuzz("cudamog2", "", rounds, random);
     fuzz("cudamog2", "output=background n-mixtures=16 color-space=luma", rounds, random);
     fuzz(learners[1], "", rounds, random);
+    fuzz("cudaforeground", "output=background", rounds / 2, random);
+    fuzz(learners[3], "", rounds / 2, random);
 }
 
 void add_model_tests(void)
@@ -577,6 +637,8 @@ void add_model_tests(void)
         {"/model/a-file-that-does-not-fit-is-kept", test_a_file_that_does_not_fit_is_kept},
         {"/model/a-file-damaged-before-a-flush-is-kept",
          test_a_file_damaged_before_a_flush_is_kept},
+        {"/model/the-detector-chooses-its-model", test_the_detector_chooses_its_model},
+        {"/model/a-file-outlasts-its-zones", test_a_file_outlasts_its_zones},
         {"/model/signals-from-callbacks", test_signals_from_callbacks},
         {"/model/signals-while-downstream-blocks", test_signals_while_downstream_blocks},
         {"/model/saving-from-another-thread", test_saving_from_another_thread},

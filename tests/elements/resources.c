@@ -183,10 +183,15 @@ static void test_gpu_memory_formula(const Subject *subject)
     g_assert_true(gst_video_info_from_caps(&out, caps));
     const gint64 mixtures = subject->detects ? 3 : 5, channels = 3;
     const gint64 pixels = subject->detects ? 640L * (height * 640 / width) : (gint64)width * height;
-    const gint64 model = subject->has_model ? (4 * mixtures * (channels + 2) + 1) * pixels : 0;
+    const int across = subject->detects ? 320 : 512;
+    const gint64 cells = (gint64)across * (height * across / width);
+    const gint64 model = subject->samples     ? 115 * cells
+                         : subject->has_model ? (4 * mixtures * (channels + 2) + 1) * pixels
+                                              : 0;
     const gint64 scaler_tables =
         subject->has_model ? 0 : 64 * KIB + 160L * (out.width + out.height);
-    const gint64 tables = subject->detects ? DETECTOR_WORK : scaler_tables;
+    const gint64 padding = subject->samples ? model / 8 + 256 * KIB + 2 * GPU_PAGE : 0;
+    const gint64 tables = padding + (subject->detects ? DETECTOR_WORK : scaler_tables);
     const gint64 formula =
         model + depth * (gint64)(rig->info.size + (subject->forwards ? 0 : out.size));
     g_test_message("GPU memory: %ld bytes used, %ld by the formula", used, formula);

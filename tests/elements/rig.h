@@ -25,6 +25,7 @@ typedef struct {
     gboolean forwards;   /* its input goes out, so whoever keeps outputs keeps upstream's buffers */
     const char *variant; /* tells a second row for an element from the first */
     gboolean is_sink;    /* its rigs are tapped, so that frames come out of them too */
+    gboolean samples;    /* its model is the consensus model */
 } Subject;
 
 typedef struct {
@@ -138,6 +139,7 @@ void add_mog2_tests(void);
 void add_model_tests(void);
 void add_detect_tests(void);
 void add_motion_event_tests(void);
+void add_track_tests(void);
 void add_forwarding_tests(void);
 void add_tensor_sink_tests(void);
 void add_tensor_stream_tests(void);

@@ -113,7 +113,7 @@ BAD_FILES = {
     "a-byte-short": (VERSION_1[:-1], "cut off"),
     "a-byte-long": (VERSION_1 + b"\0", "damaged"),
     "text": (b"Some notes.\n" * 50, "not a model file"),
-    "newer": (sealed(patched(8, "I", 2)), "version 2"),
+    "newer": (sealed(patched(8, "I", 3)), "version 3"),
     "changed": (patched(100, "f", 1.5), "checksum"),
     "no-width": (sealed(patched(12, "I", 0)), "out of range"),
     "two-channels": (sealed(patched(20, "I", 2)), "out of range"),

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-static GstCmZones parse(const char *watched, const char *ignored)
+static CmZones parse(const char *watched, const char *ignored)
 {
-    GstCmZones zones;
+    CmZones zones;
     CmError error;
     if (!gst_cm_zones_parse(&zones, watched, ignored, &error))
         g_error("%s", error.text);
@@ -17,10 +17,10 @@ static GstCmZones parse(const char *watched, const char *ignored)
 
 static void assert_refused(const char *watched, const char *ignored, const char *text)
 {
-    GstCmZones zones = {.shapes.count = 3};
+    CmZones zones = {.count = 3};
     CmError error;
     g_assert_false(gst_cm_zones_parse(&zones, watched, ignored, &error));
-    g_assert_cmpint(zones.shapes.count, ==, 3);
+    g_assert_cmpint(zones.count, ==, 3);
     if (!strstr(error.text, text))
         g_error("expected \"%s\", and got: %s", text, error.text);
 }
@@ -34,17 +34,17 @@ static void assert_points(const CmZone *zone, const double *expected, int count)
 
 static void test_syntax(void)
 {
-    const GstCmZones zones =
+    const CmZones zones =
         parse("door:0.3,0.2/0.1,0.9+ Path_2 : 0 , 1 / .5,4e-1/1,1.\n", "a-clock:0,0/1,0.1");
-    g_assert_cmpint(zones.shapes.count, ==, 3);
-    g_assert_cmpstr(zones.name[0], ==, "door");
-    g_assert_cmpstr(zones.name[1], ==, "Path_2");
-    g_assert_cmpstr(zones.name[2], ==, "a-clock");
-    assert_points(&zones.shapes.zone[0], (double[]){0.3, 0.2, 0.1, 0.2, 0.1, 0.9, 0.3, 0.9}, 4);
-    assert_points(&zones.shapes.zone[1], (double[]){0, 1, 0.5, 0.4, 1, 1}, 3);
+    g_assert_cmpint(zones.count, ==, 3);
+    g_assert_cmpstr(zones.zone[0].name, ==, "door");
+    g_assert_cmpstr(zones.zone[1].name, ==, "Path_2");
+    g_assert_cmpstr(zones.zone[2].name, ==, "a-clock");
+    assert_points(&zones.zone[0], (double[]){0.3, 0.2, 0.1, 0.2, 0.1, 0.9, 0.3, 0.9}, 4);
+    assert_points(&zones.zone[1], (double[]){0, 1, 0.5, 0.4, 1, 1}, 3);
     for (int i = 0; i < 3; i++)
-        g_assert_cmpint(zones.shapes.zone[i].ignore, ==, i == 2);
-    g_assert_cmpint(parse(NULL, " ").shapes.count, ==, 0);
+        g_assert_cmpint(zones.zone[i].ignore, ==, i == 2);
+    g_assert_cmpint(parse(NULL, " ").count, ==, 0);
 }
 
 static void test_mistakes(void)
@@ -80,7 +80,7 @@ static void test_limits(void)
         for (int point = 2; point < CM_MAX_ZONE_POINTS; point++)
             g_string_append(text, "/1,1");
     }
-    g_assert_cmpint(parse(text->str, NULL).shapes.count, ==, CM_MAX_ZONES);
+    g_assert_cmpint(parse(text->str, NULL).count, ==, CM_MAX_ZONES);
     assert_refused(text->str, "more:0,0/1,1", "16 zones at most");
     assert_refused(g_string_append(text, "/0,1")->str, NULL, "32 points at most");
     assert_refused(g_string_prepend(text, "x")->str, NULL, "31 characters at most");
@@ -111,12 +111,12 @@ static void mutate(GString *text, GRand *random)
 }
 
 /* What detect/zonemap.h asks of zones. */
-static void assert_sound(const GstCmZones *zones)
+static void assert_sound(const CmZones *zones)
 {
-    g_assert_true(zones->shapes.count >= 0 && zones->shapes.count <= CM_MAX_ZONES);
-    for (int i = 0; i < zones->shapes.count; i++) {
-        const CmZone *zone = &zones->shapes.zone[i];
-        g_assert_true(zones->name[i][0] && strlen(zones->name[i]) <= GST_CM_MAX_ZONE_NAME);
+    g_assert_true(zones->count >= 0 && zones->count <= CM_MAX_ZONES);
+    for (int i = 0; i < zones->count; i++) {
+        const CmZone *zone = &zones->zone[i];
+        g_assert_true(zones->zone[i].name[0] && strlen(zones->zone[i].name) <= CM_MAX_ZONE_NAME);
         g_assert_true(zone->n_points >= 3 && zone->n_points <= CM_MAX_ZONE_POINTS);
         for (int p = 0; p < zone->n_points; p++)
             g_assert_true(zone->point[p].x >= 0 && zone->point[p].x <= 1 && zone->point[p].y >= 0 &&
@@ -136,7 +136,7 @@ static void test_fuzz(void)
         for (int changes = 1 + round % 4; changes > 0; changes--)
             mutate(text, random);
         g_autofree char *exact = g_strdup(text->str);
-        GstCmZones zones;
+        CmZones zones;
         CmError error;
         if (gst_cm_zones_parse(&zones, round % 3 ? exact : "z:0,0/1,1", round % 3 ? NULL : exact,
                                &error)) {

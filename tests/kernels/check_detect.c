@@ -116,9 +116,11 @@ static void check_regions(int width, int height, int thickness, int pitch, uint3
                               .outline = true,
                               .n_frames = N_PATTERNS};
         for (int p = 0; p < N_PATTERNS; p++)
-            args.frame[p] =
-                (CmRegionsFrame){data_of(&bits, p, on_gpu), data_of(&row_starts, p, on_gpu),
-                                 data_of(&runs, p, on_gpu), data_of(&motion, p, on_gpu)};
+            args.frame[p] = (CmRegionsFrame){data_of(&bits, p, on_gpu),
+                                             {data_of(&zones, p, on_gpu)},
+                                             data_of(&row_starts, p, on_gpu),
+                                             data_of(&runs, p, on_gpu),
+                                             data_of(&motion, p, on_gpu)};
         MUST(cm_regions_launch(on_gpu ? gpu.device : cpu, &args, &fixture_error));
     }
     const CmMotion *spiral = data_of(&motion, PATTERN_SPIRAL, false);
@@ -219,12 +221,14 @@ static Totals check_detect(const CmDetectSettings *settings, CmLayout in, Placem
             CmMotion *place = &expected[i];
             places[i] = &pinned[i];
             shoot_frame(&in, t + i, &src.pair[i]);
-            MUST(cm_detect_process(&twin, &src.host[i], &dst.host[i], &place, 1, &fixture_error));
+            MUST(cm_detect_process(&twin, &src.host[i], steady_ticks(), &dst.host[i], &place, 1,
+                                   &fixture_error));
             totals.scene_changes += (int)place->scene_change;
             totals.boxes += (int)place->n_boxes;
         }
-        MUST(cm_detect_process(&kernel, src.device, settings->draw ? dst.device : NULL, places,
-                               batches[b], &fixture_error));
+        MUST(cm_detect_process(&kernel, src.device, steady_ticks(),
+                               settings->draw ? dst.device : NULL, places, batches[b],
+                               &fixture_error));
         MUST_CU(StreamSynchronize, gpu.stream);
         compare_scenes(&twin, &kernel);
         for (int i = 0; i < MAX_FRAMES; i++)

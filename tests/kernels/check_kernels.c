@@ -2,6 +2,7 @@
 /* Each kernel against its twin, on the same random input: every byte has to agree, including the
  * padding that neither may touch. Planes end where their allocation ends, so compute-sanitizer
  * sees a read past the last row. */
+#include "kernels/check_consensus.h"
 #include "kernels/check_detect.h"
 #include "kernels/check_pack.h"
 #include "kernels/pairs.h"
@@ -243,6 +244,9 @@ int main(int argc, char **argv)
     add("/detect/sizes", NULL, test_detect_sizes);
     add("/detect/formats", NULL, test_detect_formats);
     add("/detect/settings", NULL, test_detect_settings);
+    add("/consensus/sizes", NULL, test_consensus_sizes);
+    add("/consensus/formats", NULL, test_consensus_formats);
+    add("/consensus/detector", NULL, test_consensus_detector);
     add("/pack", NULL, test_pack);
     const int status = g_test_run();
 

@@ -88,7 +88,7 @@ int main(int argc, char **argv)
         g_error("%s", error.text);
     while (fread(in, bytes, 1, stdin) == 1) {
         CmMotion motion, *place = &motion;
-        if (!cm_detect_process(&detector, &src, &dst, &place, 1, &error))
+        if (!cm_detect_process(&detector, &src, steady_ticks(), &dst, &place, 1, &error))
             g_error("%s", error.text);
         print_motion(&motion, detector.device->bytes_held);
         if (drawn && fwrite(out, bytes, 1, drawn) != 1)

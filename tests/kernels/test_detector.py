@@ -445,22 +445,26 @@ def test_drawing(format, scale, tmp_path):
     shapes = plane_shapes(format, width * scale, height * scale)
     rng = np.random.default_rng(0)
     still = [(rng.integers(60, 64, shape) * unit).astype(sample_type(format)) for shape in shapes]
-    last = [with_square(still[0], 21 * scale, 10 * scale, 30 * scale, 200 * unit), *still[1:]]
+    last = [with_square(still[0], 21 * scale, 14 * scale, 30 * scale, 200 * unit), *still[1:]]
     watch, ignore = rectangle(0.1, 0.1, 1, 1), [(0.6, 0.2), (0.97, 0.5), (0.7, 0.9)]
     options = [zone("watch", watch), zone("ignore", ignore), f"analysis_width={width}"]
     result = detect([still] * WARM_UP + [last], format, *options, f"draw={tmp_path}/out")[-1]
-    assert_boxes(result, [(21 * scale, 10 * scale, 30 * scale, 30 * scale)], tolerance=0)
+    assert_boxes(result, [(21 * scale, 14 * scale, 30 * scale, 30 * scale)], tolerance=0)
 
-    box = with_square(np.zeros((height, width), bool), 21, 10, 30, True)
-    areas = [inside(watch, width, height), inside(ignore, width, height), box]
+    box = with_square(np.zeros((height, width), bool), 21, 14, 30, True)
+    lines = [
+        outline(area) for area in (inside(watch, width, height), inside(ignore, width, height), box)
+    ]
+    track_1 = [[0, 1, 0], [1, 1, 0], [0, 1, 0], [0, 1, 0], [1, 1, 1]]
+    lines[2][2:12, 21:27] = np.kron(track_1, np.ones((2, 2)))
     drawn = np.fromfile(tmp_path / "out", sample_type(format)).reshape(WARM_UP + 1, -1)
     for frame, got, n_inks in [(still, drawn[0], 2), (last, drawn[-1], 3)]:
         expected, slack = [], []
         for plane, inks in zip(frame, INKS[format], strict=True):
             plane, painted = plane.astype(int), np.zeros(plane.shape, bool)
             down, across = (round(shapes[0][i] / plane.shape[i]) for i in range(2))
-            for area, ink in zip(areas[:n_inks], inks, strict=False):
-                line = outline(area).repeat(scale, 0).repeat(scale, 1)[::down, ::across]
+            for thin, ink in zip(lines[:n_inks], inks, strict=False):
+                line = thin.repeat(scale, 0).repeat(scale, 1)[::down, ::across]
                 plane[line], painted[line] = ink, True
             expected.append(plane.ravel())
             slack.append(painted.ravel() * (unit // 2))
