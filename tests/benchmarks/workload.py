@@ -62,6 +62,16 @@ class Workload:
         )
         return path
 
+    def resized_nv12_file(self, size: Size) -> Path:
+        path = self.folder / f"{label(size)}.nv12"
+        width, height = self.size
+        return self._made(
+            path,
+            f'filesrc location="{self.nv12_file}" ! rawvideoparse format=nv12 width={width} '
+            f"height={height} ! videoscale add-borders=false ! video/x-raw,format=NV12,width={size[0]},"
+            f'height={size[1]} ! filesink location="{path}"',
+        )
+
     def bgr_file(self, frames: int | None = None) -> Path:
         """The first frames of the clip, decoded."""
         count = min(frames or self.max_frames, self.max_frames)
@@ -159,10 +169,10 @@ class Workload:
     def decoding_alone(self, frames: int = 0, clip: Path | None = None) -> str:
         return self.discarded(self.decoded(frames, clip=clip))
 
-    def from_memory(self) -> str:
-        width, height = self.size
+    def from_memory(self, format: str = "BGR", size: Size | None = None) -> str:
+        width, height = size or self.size
         return (
-            f"appsrc name=frames max-bytes=0 caps=video/x-raw,format=BGR,width={width},"
+            f"appsrc name=frames max-bytes=0 caps=video/x-raw,format={format},width={width},"
             f"height={height},framerate=10/1 ! identity name=from"
         )
 
