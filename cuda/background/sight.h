@@ -15,6 +15,7 @@ typedef struct {
 /* How much a region of foreground looks like a thing, rather than light, noise or swaying. */
 typedef enum {
     CM_LOOKS_DOUBTFUL,
+    CM_LOOKS_BOUNDED, /* its change ends sharply, but makes no edge of its own */
     CM_LOOKS_LIKELY,
     CM_LOOKS_SURE,
     CM_LOOKS,

@@ -69,7 +69,8 @@ static bool set_up(CmConsensus *model, const CmConsensusSettings *settings, cons
         field->across * field->down <= MOST_MASK_CELLS * MOST_MASK_CELLS ? MAX_SLOTS : 1;
 
     CmConsensusArgs *args = &model->args;
-    args->leniency = (int)lround(256 * pow(4, 0.5 - settings->sensitivity));
+    const double sensitivity = settings->sensitivity;
+    args->leniency = (int)lround(256 * pow(sensitivity > 0.5 ? 16 : 4, 0.5 - sensitivity));
     args->absorb_ticks = (int)lround(settings->absorb_time * CM_TICKS_A_SECOND);
     const size_t bytes = cm_lay_out_cells(field->across, field->down, NULL, &args->cells);
     if (!make_zeroed(device, &model->memory, bytes, error) ||

@@ -84,11 +84,12 @@ CM_INLINE int cm_tile_gain(const CmConsensusArgs *args, const CmConsensusFrame *
     const CmCells *cells = &args->cells;
     const int gain = cm_clamp_gain((cells->gain[tile] * args->scratch.ruling->ratio + 128) >> 8);
     const int most = cm_min(frame->elapsed * 160 / CM_TICKS_A_SECOND + 1, 64); /* in 1/256 */
+    const int tolerance = 10 * cm_min(args->leniency, 256) / 16;
     int was = 0, is = 0, agreeing = 0, all_was = 0, all_is = 0;
     for (int k = 0; k < CM_TILE_READINGS; k++) {
         const CmReading reading = cm_read_tile(cells, &frame->src, tile, k, gain);
-        const bool agrees =
-            reading.is_open && abs(reading.is - reading.was) <= 16 * 10 + reading.was * most / 256;
+        const bool agrees = reading.is_open &&
+                            abs(reading.is - reading.was) <= tolerance + reading.was * most / 256;
         was += agrees ? reading.was : 0;
         is += agrees ? reading.is : 0;
         agreeing += agrees;

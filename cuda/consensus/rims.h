@@ -9,7 +9,7 @@
 #define CM_STALE 50 /* steps, after which less is asked of a ghost */
 
 typedef struct {
-    int rim, in_frame, in_model, strong, familiar, stale;
+    int rim, sharp, in_frame, in_model, strong, familiar, stale;
 } CmEvidence;
 
 /* The step from (x, y) that is `side` of the four. Returns 0 if it stays in the region, or if the
@@ -74,6 +74,7 @@ CM_INLINE void cm_weigh_thing_cell(const CmConsensusArgs *args, const uint8_t *m
         const bool sharp = cm_contrast(now[inside], picture[inside]) >
                            2 * cm_contrast(now[outside], picture[outside]) + 4;
         evidence->rim++;
+        evidence->sharp += sharp;
         evidence->in_model += sharp && 2 * was > 3 * is + 10;
         evidence->in_frame += sharp && 2 * is > 3 * was + 10;
     }
@@ -96,6 +97,7 @@ CM_INLINE void cm_weigh_regions(const CmConsensusArgs *args, const uint8_t *plan
                     cm_weigh_thing_cell(args, plane, x, y, &evidence);
             }
             cm_team_add(&region->rim, evidence.rim);
+            cm_team_add(&region->sharp, evidence.sharp);
             cm_team_add(&region->in_frame, evidence.in_frame);
             cm_team_add(&region->in_model, evidence.in_model);
             cm_team_add(&region->strong, evidence.strong);
@@ -124,7 +126,7 @@ CM_INLINE CmLooks cm_looks_of(const CmConsensusArgs *args, const CmStretch *regi
         region->in_frame > 3 * region->in_model && region->in_frame * 2 > region->rim;
     if (edges * 100 < region->rim * 30 ||
         region->familiar * 100 > region->area * (is_outlined ? 60 : 33))
-        return CM_LOOKS_DOUBTFUL;
+        return region->sharp * 5 > region->rim * 2 ? CM_LOOKS_BOUNDED : CM_LOOKS_DOUBTFUL;
     const bool sure = edges * 100 >= region->rim * 45 &&
                       region->strong * 100 >= region->area * 30 &&
                       region->familiar * 100 <= region->area * 30;

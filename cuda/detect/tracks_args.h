@@ -23,7 +23,7 @@ typedef struct {
     float speed[2];             /* pixels a tick */
     float chance;               /* that unrelated specks would have followed each other so */
     int32_t area, hits, sure_hits, likely_hits;
-    int32_t steady_hits;     /* in a row, at which it kept its size */
+    int32_t steady_hits;     /* in a row, at which it was bounded and kept its size */
     int32_t unseen, doubted; /* since its last box, and its last likely one */
     int16_t travelled, trust;
     int32_t box; /* of this frame, or -1 */
@@ -148,9 +148,9 @@ CM_INLINE float cm_count_rivals(const CmTracks *tracks, const CmMotion *motion, 
     for (int near = cm_max(size - 1, 0); near <= cm_min(size + 1, CM_SIZE_CLASSES - 1); near++)
         rivals += tracks->clutter[near];
     for (const CmBox *other = motion->box; other < motion->box + motion->n_boxes; other++)
-        rivals += (float)(other != box && other->trust != CM_TRUSTED &&
-                          other->looks != CM_LOOKS_DOUBTFUL &&
-                          cm_areas_alike((int)other->area, (int)box->area));
+        rivals +=
+            (float)(other != box && other->trust != CM_TRUSTED && other->looks >= CM_LOOKS_LIKELY &&
+                    cm_areas_alike((int)other->area, (int)box->area));
     return rivals;
 }
 
@@ -168,16 +168,16 @@ CM_INLINE bool cm_has_travelled(const CmTrack *track, int axis, int longest)
     return cm_travel_of(track, axis) > cm_clamp(extent * 3 / 4, longest / 32, longest / 8);
 }
 
-/* Whatever it looks like, what keeps going for several times its size is a thing. */
+/* However faint it is, what keeps going for several times its size is a thing. */
 CM_INLINE bool cm_roams(const CmTrack *track, int axis, int longest)
 {
     const int extent = track->edge[axis + 2] - track->edge[axis];
-    return track->steady_hits >= 6 && cm_travel_of(track, axis) > cm_max(2 * extent, longest / 8) &&
+    return track->steady_hits >= 4 && cm_travel_of(track, axis) > cm_max(2 * extent, longest / 8) &&
            fabsf(track->speed[axis]) * (64 * CM_TICKS_A_SECOND) > (float)longest;
 }
 
 CM_INLINE void cm_continue_track(const CmTracksArgs *args, CmTrack *track, const CmBox *box,
-                                 float rivals, bool may_roam)
+                                 float rivals)
 {
     if (track->hits > 0) {
         const float area = (float)args->width * (float)args->height;
@@ -201,11 +201,12 @@ CM_INLINE void cm_continue_track(const CmTracksArgs *args, CmTrack *track, const
     const int halves = track->hits >= 32;
     track->hits = (track->hits >> halves) + 1;
     track->sure_hits = (track->sure_hits >> halves) + (box->looks == CM_LOOKS_SURE);
-    track->likely_hits = (track->likely_hits >> halves) + (box->looks != CM_LOOKS_DOUBTFUL);
-    track->steady_hits = is_steady ? cm_min(track->steady_hits + 1, 32) : 0;
+    track->likely_hits = (track->likely_hits >> halves) + (box->looks >= CM_LOOKS_LIKELY);
+    track->steady_hits =
+        is_steady && box->looks >= CM_LOOKS_BOUNDED ? cm_min(track->steady_hits + 1, 32) : 0;
     const int longest = cm_max(args->width, args->height);
-    const bool roams = may_roam && (cm_roams(track, 0, longest) || cm_roams(track, 1, longest));
-    track->doubted = roams || box->looks != CM_LOOKS_DOUBTFUL
+    const bool roams = cm_roams(track, 0, longest) || cm_roams(track, 1, longest);
+    track->doubted = roams || box->looks >= CM_LOOKS_LIKELY
                          ? 0
                          : cm_min(track->doubted + track->unseen, 2 * CM_COAST);
     track->travelled = (int16_t)(track->travelled || cm_has_travelled(track, 0, longest) ||
@@ -272,17 +273,12 @@ CM_INLINE void cm_follow_frame(const CmTracksArgs *args, CmTracks *tracks, CmMot
         born.box = b;
         tracks->track[tracks->count++] = born;
     }
-    /* The edge of a cloud's shadow roams too, but in several pieces. */
-    uint32_t doubtful = 0;
-    for (const CmBox *box = motion->box; box < motion->box + motion->n_boxes; box++)
-        doubtful += box->looks == CM_LOOKS_DOUBTFUL ? box->area : 0;
     for (CmTrack *track = tracks->track; track < tracks->track + tracks->count; track++) {
         if (track->box < 0)
             continue;
         const CmBox *box = &motion->box[track->box];
         cm_continue_track(args, track, box,
-                          track->chance > CM_NO_CHANCE ? cm_count_rivals(tracks, motion, box) : 0,
-                          doubtful <= 2 * box->area);
+                          track->chance > CM_NO_CHANCE ? cm_count_rivals(tracks, motion, box) : 0);
     }
     for (const CmTrack *track = tracks->track; track < tracks->track + tracks->count; track++)
         if (track->box >= 0)

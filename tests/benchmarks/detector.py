@@ -42,14 +42,14 @@ def _measure_cameras(work: Workload, results: Results, repeats: int) -> None:
 
 def _measure_kernels(work: Workload, results: Results, repeats: int) -> None:
     table, clip = "Detector kernels", f"NV12:{label(work.size)}:{work.nv12_file}"
-    large, full_hd = label(work.work_size), label(FULL_HD)
+    large, full_hd, small = label(work.work_size), label(FULL_HD), label(ANALYSIS)
     cases = {
         f"the clip at {full_hd}": f"detect:{clip}:{full_hd}:1",
         f"the clip at {full_hd}, 4 frames a call": f"detect:{clip}:{full_hd}:4",
         f"the clip at {full_hd}, draw=true": f"detect-draw:{clip}:{full_hd}:1",
         f"the clip at {full_hd}, model=mog2": f"detect-mog2:{clip}:{full_hd}:1",
         **{
-            f"{pattern}, {label(ANALYSIS)}, model=mog2": f"detect-worst:{pattern}:{label(ANALYSIS)}:1"
+            f"{pattern}, {small}, model=mog2": f"detect-worst:{pattern}:{small}:1"
             for pattern in ("noise", "checkerboard", "spiral")
         },
         f"cudamog2 with cleanup=true, {large}": f"mog2-cleanup:{clip}:{large}:1",

@@ -1,4 +1,4 @@
-"""Scores cudamog2's masks against the ground truth of SBI2015, and prints a table.
+"""Scores the masks of both models against the ground truth of SBI2015, and prints a table.
 
 tests/with-python python tests/benchmarks/f_measure.py SBI2015_dataset
 """
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 Pictures = NDArray[np.uint8]
 
-TUNED_ON = ["HighwayII", "CAVIAR1", "HallAndMonitor", "HumanBody2"]
+ELEMENTS = ["cudamog2", "cudamog2 cleanup=true", "cudaforeground"]
 SKIPPED_FRAMES = 20
 FOREGROUND, UNKNOWN = 255, 170
 
@@ -24,7 +24,7 @@ def read_pictures(folder: Path, flags: int) -> Pictures:
     return np.array([cv2.imread(str(path), flags) for path in sorted(folder.iterdir())], np.uint8)
 
 
-def masks_of(frames: Pictures, cleanup: bool) -> Pictures:
+def masks_of(frames: Pictures, element: str) -> Pictures:
     count, height, width = frames.shape[:3]
     with tempfile.TemporaryDirectory() as folder:
         # With four bytes a pixel, rows need no padding.
@@ -32,16 +32,10 @@ def masks_of(frames: Pictures, cleanup: bool) -> Pictures:
         pipeline = (
             f"filesrc location=in blocksize={height * width * 4} ! "
             f"video/x-raw,format=BGRx,width={width},height={height},framerate=25/1 ! "
-            f"cudamog2 cleanup={cleanup} ! video/x-raw,format=GRAY8 ! filesink location=out"
+            f"{element} ! video/x-raw,format=GRAY8 ! filesink location=out"
         )
         subprocess.run(["gst-launch-1.0", "-q", *pipeline.split()], cwd=folder, check=True)
         return np.fromfile(f"{folder}/out", np.uint8).reshape(count, height, -1)[..., :width]
-
-
-def median_and_closing(masks: Pictures) -> Pictures:
-    square = np.ones((9, 9), np.uint8)
-    medians = (cv2.medianBlur(mask, 3) for mask in masks)
-    return np.array([cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square) for mask in medians], np.uint8)
 
 
 def f_measure(masks: Pictures, truth: Pictures) -> float:
@@ -53,8 +47,7 @@ def f_measure(masks: Pictures, truth: Pictures) -> float:
 def score(sequence: Path) -> list[float]:
     frames = read_pictures(sequence / "input", cv2.IMREAD_COLOR)
     truth = read_pictures(sequence / "groundtruth", cv2.IMREAD_GRAYSCALE)
-    raw = masks_of(frames, cleanup=False)
-    return [f_measure(m, truth) for m in (raw, median_and_closing(raw), masks_of(frames, True))]
+    return [f_measure(masks_of(frames, element), truth) for element in ELEMENTS]
 
 
 def print_row(name: str, values: list[float]) -> None:
@@ -64,24 +57,24 @@ def print_row(name: str, values: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="has SEQUENCE/input and SEQUENCE/groundtruth")
-    folder = parser.parse_args().folder
-    for name in TUNED_ON:
-        if not (folder / name / "groundtruth").is_dir():
-            parser.error(f"{folder} has no {name}/groundtruth; name the folder of the sequences")
-    others = [
+    parser.add_argument("sequences", nargs="*", help="the ones to score (all)")
+    arguments = parser.parse_args()
+    folder = arguments.folder
+    names = arguments.sequences or [
         truth.parent.name
         for truth in sorted(folder.glob("*/groundtruth"))
-        if truth.parent.name not in TUNED_ON and len(list(truth.iterdir())) > SKIPPED_FRAMES
+        if len(list(truth.iterdir())) > SKIPPED_FRAMES
     ]
+    for name in names or ["SEQUENCE"]:
+        if not (folder / name / "groundtruth").is_dir():
+            parser.error(f"{folder} has no {name}/groundtruth; name the folder of the sequences")
 
-    print("| sequence | raw | 3x3 median, 9x9 closing | `cleanup=true` |\n" + "| --- " * 4 + "|")
-    for label, names in [("mean of the four", TUNED_ON), ("mean of the others", others)]:
-        rows = []
-        for name in names:
-            rows.append(score(folder / name))
-            print_row(name, rows[-1])
-        if rows:
-            print_row(f"**{label}**", [statistics.mean(c) for c in zip(*rows, strict=True)])
+    print(f"| sequence | {' | '.join(ELEMENTS)} |\n" + "| --- " * 4 + "|")
+    rows = []
+    for name in names:
+        rows.append(score(folder / name))
+        print_row(name, rows[-1])
+    print_row("**mean**", [statistics.mean(column) for column in zip(*rows, strict=True)])
 
 
 if __name__ == "__main__":

@@ -68,8 +68,8 @@ class Workload:
         return self._made(
             path,
             f'filesrc location="{self.nv12_file}" ! rawvideoparse format=nv12 width={width} '
-            f"height={height} ! videoscale add-borders=false ! video/x-raw,format=NV12,width={size[0]},"
-            f'height={size[1]} ! filesink location="{path}"',
+            f"height={height} ! videoscale add-borders=false ! video/x-raw,format=NV12,"
+            f'width={size[0]},height={size[1]} ! filesink location="{path}"',
         )
 
     def bgr_file(self, frames: int | None = None) -> Path:

@@ -6,14 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from support import ROOT, process
+from support import ROOT, films, process
 
 WIDTH, HEIGHT = 320, 180
 FRAMES, FIRST_MOTION = 60, 45
 CAPTION_HEIGHT = 22
 
 Color = tuple[int, int, int]
-FAINT = ((141, 151, 161), (137, 147, 157))  # 11 and 7 levels off the wall
+FAINT = ((156, 166, 176), (142, 152, 162))  # 26 and 12 levels off the wall
 PLAIN = ((40, 40, 190), (210, 215, 220))
 
 # Each tuning picture has a panel for each setting. The caption is the setting, or what follows a #.
@@ -60,7 +60,7 @@ def scene(figures: tuple[Color, Color]) -> list[np.ndarray]:
 
 def captioned(picture: np.ndarray, caption: str) -> np.ndarray:
     framed = np.pad(picture, ((0, CAPTION_HEIGHT), (2, 2), (0, 0)), constant_values=255)
-    place = (6, HEIGHT + CAPTION_HEIGHT - 7)
+    place = (6, len(framed) - 7)
     cv2.putText(framed, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
     return framed
 
@@ -72,17 +72,36 @@ def boxes(setting: str, figures: tuple[Color, Color] = FAINT) -> np.ndarray:
 
 
 def result() -> list[np.ndarray]:
-    mask = process(scene(PLAIN), "BGR", "cudamog2 backend=cpu", "GRAY8")[-1]
+    mask = process(scene(PLAIN), "BGR", "cudaforeground backend=cpu", "GRAY8")[-1]
     return [
         captioned(scene(PLAIN)[-1], "a frame"),
-        captioned(cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR), "cudamog2"),
+        captioned(cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR), "cudaforeground"),
         boxes("#cudamotiondetect draw=true", PLAIN),
     ]
 
 
+def trying_street(time: float) -> np.ndarray:
+    """One figure stands and one walks, while a cloud comes and the camera shakes."""
+    picture = films.street()
+    if time > 2:
+        picture = films.with_thing(picture, 110, 95, color=(40, 40, 170))
+    shade = np.clip((90 * (time - 4) - np.arange(films.WIDTH)) / 100, 0, 1)[:, None]
+    picture = films.with_walker(picture, time - 4.7) * (1 - 0.35 * shade)
+    return films.moved(picture, (time > 5) * 2 * np.sin(20 * time))
+
+
+def models() -> list[np.ndarray]:
+    frames = list(films.shoot(trying_street, 5.2))
+    panels = [captioned(frames[-1], "a frame")]
+    for element in ("cudamog2 cleanup=true", "cudaforeground"):
+        mask = process(frames, "BGR", f"{element} backend=cpu", "GRAY8")[-1]
+        panels.append(captioned(cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR), element))
+    return panels
+
+
 def write_pictures(folder: Path) -> None:
     strips = {f"tuning-{name}": list(map(boxes, settings)) for name, settings in TUNING.items()}
-    for name, panels in {"result": result(), **strips}.items():
+    for name, panels in {"result": result(), "models": models(), **strips}.items():
         _, encoded = cv2.imencode(".jpg", np.hstack(panels), [cv2.IMWRITE_JPEG_QUALITY, 85])
         (folder / f"{name}.jpg").write_bytes(encoded.tobytes())
 

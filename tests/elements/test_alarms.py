@@ -1,4 +1,4 @@
-"""With its defaults, cudamotiondetect makes one event of a thing that moves, and none of the rest."""
+"""By default cudamotiondetect makes one event of a thing that moves, and none of the rest."""
 
 import re
 from pathlib import Path
@@ -123,6 +123,15 @@ def test_a_car_that_leaves_has_one_event_that_ends(leaves):
     ((first, last),) = events_of(shoot(picture, 12, 5), 5)
     assert leaves <= first <= leaves + 1
     assert last <= leaves + 4
+
+
+def test_a_faint_walker_on_rough_ground_is_an_event():
+    rough = street() + 14 * blotches(np.random.default_rng(3), 3)
+
+    def picture(time):
+        return rough - 28 * with_walker(np.zeros_like(rough), time - 3).any(2, keepdims=True)
+
+    assert_one_walk(events_of(shoot(picture, 6), 25))
 
 
 def test_an_animal_at_the_lens_is_an_event():
