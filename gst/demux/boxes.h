@@ -34,7 +34,7 @@ static inline guint64 gst_cm_box_take(GstCmBox *box, gsize bytes)
 static inline GstCmBox gst_cm_box_next(GstCmBox *parent)
 {
     guint64 length = gst_cm_box_take(parent, 4), header = 8;
-    const guint32 kind = GUINT32_SWAP_LE_BE((guint32)gst_cm_box_take(parent, 4));
+    const guint32 letters = (guint32)gst_cm_box_take(parent, 4), kind = GUINT32_SWAP_LE_BE(letters);
     if (length == 1) {
         length = gst_cm_box_take(parent, 8);
         header = 16;

@@ -59,7 +59,8 @@ static bool unwrap_esds(GstCmBox *box)
 
 static void add_colors(GstCaps *caps, GstCmBox colors)
 {
-    const guint32 kind = GUINT32_SWAP_LE_BE((guint32)gst_cm_box_take(&colors, 4));
+    const guint32 letters = (guint32)gst_cm_box_take(&colors, 4),
+                  kind = GUINT32_SWAP_LE_BE(letters);
     const guint64 numbers = gst_cm_box_take(&colors, 6);
     GstVideoColorRange range = GST_VIDEO_COLOR_RANGE_UNKNOWN;
     if (kind == GST_CM_KIND("nclx"))
