@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -128,6 +129,32 @@ bool gst_cm_model_file_can_write(const char *path, CmError *error)
     return eaccess(folder, W_OK | X_OK) == 0 || cannot_write(error, path, g_strerror(errno));
 }
 
+/* Fills a file that has no name yet, so that a process which is killed meanwhile leaves nothing,
+ * and then puts it in place. Sets errno if it fails. */
+static bool fill_and_place(int fd, const char *target, GBytes *bytes)
+{
+    gsize left = 0;
+    const char *data = g_bytes_get_data(bytes, &left);
+    while (left > 0) {
+        const ssize_t written = write(fd, data, left);
+        if (written < 0 && errno != EINTR)
+            return false;
+        data += MAX(written, 0);
+        left -= MAX(written, 0);
+    }
+    /* A link cannot replace a file. */
+    g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *named = g_strdup_printf("%s.%08x", target, g_random_int());
+    if (fsync(fd) != 0 || linkat(AT_FDCWD, unnamed, AT_FDCWD, named, AT_SYMLINK_FOLLOW) != 0)
+        return false;
+    if (rename(named, target) == 0)
+        return true;
+    const int cause = errno;
+    unlink(named);
+    errno = cause;
+    return false;
+}
+
 bool gst_cm_model_file_write(const char *path, GBytes *bytes, CmError *error)
 {
     if (!gst_cm_model_file_can_write(path, error))
@@ -136,6 +163,17 @@ bool gst_cm_model_file_write(const char *path, GBytes *bytes, CmError *error)
     /* A model shows the scene, so a file that was made private stays so. */
     struct stat status;
     const int mode = stat(target, &status) == 0 ? (int)(status.st_mode & 0777) : 0666;
+    g_autofree char *folder = g_path_get_dirname(target);
+    const int fd = access("/proc/self/fd", X_OK) == 0
+                       ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)
+                       : -1;
+    if (fd >= 0) {
+        const bool placed =
+            fill_and_place(fd, target, bytes) || cannot_write(error, path, g_strerror(errno));
+        close(fd);
+        return placed;
+    }
+    /* Network file systems have no files without a name. */
     g_autoptr(GError) problem = NULL;
     return g_file_set_contents_full(
                target, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),

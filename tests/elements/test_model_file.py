@@ -181,3 +181,19 @@ def test_a_failed_write_leaves_the_old_file():
     assert_one_error(run_with(check=False, preexec_fn=limit_file_size), "cannot be saved")
     assert MODEL.read_bytes() == VERSION_1
     assert os.listdir() == ["model"]
+
+
+def test_a_process_that_is_killed_while_it_saves_leaves_no_other_file():
+    def die_at_500_bytes():
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    try:
+        os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
+    except OSError:
+        pytest.skip("needs a file system with unnamed files")
+    MODEL.write_bytes(VERSION_1)
+    assert run_with(check=False, preexec_fn=die_at_500_bytes).returncode == -signal.SIGXFSZ
+    assert MODEL.read_bytes() == VERSION_1
+    assert os.listdir() == ["model"]
