@@ -25,7 +25,7 @@ typedef struct {
     int32_t area, hits, sure_hits, likely_hits;
     int32_t steady_hits;     /* in a row, at which it was bounded and kept its size */
     int32_t unseen, doubted; /* since its last box, and its last likely one */
-    int16_t travelled, trust;
+    int32_t travelled, trust;
     int32_t box; /* of this frame, or -1 */
 } CmTrack;
 
@@ -209,8 +209,8 @@ CM_INLINE void cm_continue_track(const CmTracksArgs *args, CmTrack *track, const
     track->doubted = roams || box->looks >= CM_LOOKS_LIKELY
                          ? 0
                          : cm_min(track->doubted + track->unseen, 2 * CM_COAST);
-    track->travelled = (int16_t)(track->travelled || cm_has_travelled(track, 0, longest) ||
-                                 cm_has_travelled(track, 1, longest));
+    track->travelled = track->travelled || cm_has_travelled(track, 0, longest) ||
+                       cm_has_travelled(track, 1, longest);
     track->area = (int32_t)box->area;
     track->unseen = 0;
 
