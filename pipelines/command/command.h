@@ -19,5 +19,6 @@ typedef struct {
 
 extern const Subcommand watch_subcommand, mask_subcommand, diagnose_subcommand;
 
-/* A line for people, on standard error, after the subcommand's name. It need not be UTF-8. */
+/* A line for people, on standard error, after the subcommand's name. It need not be UTF-8, and
+ * passwords in it are hidden. */
 void complain(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -2,6 +2,7 @@
 /* The cudamotion command: finds the subcommand, and starts GStreamer for it. */
 #include "command/command.h"
 #include "command/gstreamer.h"
+#include "command/secrets.h"
 #include "config.h"
 
 #include <locale.h>
@@ -22,7 +23,7 @@ void complain(const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *valid = hide_passwords(text);
     g_printerr("%s: %s\n", speaker, valid);
 }
 

@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MAX_SIDE 16384
@@ -24,6 +25,7 @@ typedef struct {
 
     GstElement *pipeline;
     _Atomic(GstElement *) chain; /* all that follows decodebin; NULL until there is video */
+    GstElement *sink;            /* stays closed until there is a mask, to spare an older file */
 
     /* Written by a streaming thread. */
     atomic_uint frames;
@@ -86,8 +88,11 @@ static GstPadProbeReturn on_mask(GstPad *pad, GstPadProbeInfo *info, gpointer da
 {
     Job *job = data;
     const guint index = job->frames++;
-    if (index == 0)
+    if (index == 0) {
         job->first_frame_us = g_get_monotonic_time();
+        gst_element_set_locked_state(job->sink, FALSE);
+        gst_element_sync_state_with_parent(job->sink);
+    }
 
     /* Bare streams and pictures can come without times, which MP4 cannot do without. */
     GstBuffer *mask = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
@@ -100,7 +105,14 @@ static GstPadProbeReturn on_mask(GstPad *pad, GstPadProbeInfo *info, gpointer da
     return GST_PAD_PROBE_OK;
 }
 
-/* Hangs the chain on the first video stream. Until then the output file is left alone. */
+/* The masks keep their size, and MP4 cannot follow a new aspect ratio or rate. */
+static GstPadProbeReturn keep_first_caps(GstPad *pad, GstPadProbeInfo *info, gpointer unused)
+{
+    const gboolean is_caps = GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_CAPS;
+    return is_caps && gst_pad_has_current_caps(pad) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+/* Hangs the chain on the first video stream. */
 static void on_pad_added(GstElement *decodebin, GstPad *pad, Job *job)
 {
     g_autoptr(GstCaps) caps = gst_pad_get_current_caps(pad);
@@ -116,7 +128,10 @@ static void on_pad_added(GstElement *decodebin, GstPad *pad, Job *job)
         return;
     }
     set_location(chain, "sink", job->output);
+    g_autoptr(GstElement) file = job->sink = gst_bin_get_by_name(GST_BIN(chain), "sink");
+    gst_element_set_locked_state(file, TRUE);
     g_autoptr(GstPad) masks = find_sink_pad(chain, "masks");
+    gst_pad_add_probe(masks, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, keep_first_caps, NULL, NULL);
     gst_pad_add_probe(masks, GST_PAD_PROBE_TYPE_BUFFER, on_mask, job, NULL);
 
     /* A failure from here on reaches the bus as an error. */
@@ -214,6 +229,9 @@ static void print_summary(Job *job)
 static gboolean check_files(const Job *job, GError **error)
 {
     GStatBuf in, out;
+    if (!g_file_test(job->input, G_FILE_TEST_EXISTS) &&
+        (strstr(job->input, "://") || (strchr(job->input, ':') && strchr(job->input, '@'))))
+        return fail(error, "VIDEO has to be a file; for the address of a camera, use watch");
     if (g_stat(job->input, &in) != 0)
         return fail(error, "cannot read %s: %s", job->input, g_strerror(errno));
     if (S_ISREG(in.st_mode) && in.st_size == 0)
@@ -241,6 +259,10 @@ static gboolean write_masks(Job *job, GError **error)
     const gboolean done = watch(job, error);
     if (done)
         print_summary(job);
+    /* A start that fails moves even a locked element out of NULL. */
+    gst_element_set_state(pipeline, GST_STATE_READY);
+    if (job->sink)
+        gst_element_set_locked_state(job->sink, FALSE);
     gst_element_set_state(pipeline, GST_STATE_NULL);
     return done;
 }
@@ -349,7 +371,12 @@ static int run(int argc, char **argv)
     /* The first Ctrl-C finishes the file, and a second one ends the program at once. */
     const struct sigaction action = {.sa_handler = on_interrupt,
                                      .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    struct sigaction hangup;
     sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* nohup has it ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
 
     g_autoptr(GError) error = NULL;
     if (parse_and_write(argc, argv, &error))

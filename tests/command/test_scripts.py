@@ -191,13 +191,37 @@ def test_the_input_is_never_overwritten(output):
     assert Path("in").read_bytes() == before
 
 
-def test_ctrl_c_finishes_the_file():
-    command = [*MASK, "--backend=cpu", make_video(frames=2000)]
+def test_a_size_that_is_refused_leaves_an_older_output_alone():
+    need_elements("avdec_h264")
+    Path("motion-mask.mp4").write_text("older")
+    assert_refused(motion_mask(make_video(), "--size=8193x100", check=False), "8192")
+    assert Path("motion-mask.mp4").read_text() == "older"
+
+
+@pytest.mark.parametrize("address", ["rtsp://127.0.0.1:1/hunter2", "me:hunter2@127.0.0.1/"])
+def test_an_address_is_not_repeated(address):
+    result = motion_mask(address, check=False)
+    assert_refused(result, "has to be a file")
+    assert "hunter2" not in result.stderr
+
+
+def test_a_video_that_changes_its_shape():
+    need_elements("avdec_h264")
+    bare = f"{H264} ! video/x-h264,stream-format=byte-stream"
+    parts = [make_video(bare, size).read_bytes() for size in [(128, 96), (160, 90)]]
+    Path("in").write_bytes(b"".join(parts))
+    motion_mask("in")
+    assert read_masks().shape == (40, 96, 128)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_finishes_the_file(number):
+    command = ["env", "--default-signal", *MASK, "--backend=cpu", make_video(frames=2000)]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
         try:
             assert any(re.match(r"frame \d+, \d+%", line) for line in process.stderr)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(number)
             summary, _ = process.communicate(timeout=120)
         finally:
             process.kill()

@@ -1,15 +1,19 @@
 """cudamotion watch, on files and on cameras of its own on the loopback interface."""
 
 import contextlib
+import fcntl
 import json
 import os
 import queue
 import re
+import select
+import shutil
 import signal
 import struct
 import subprocess
 import sys
 import threading
+import time
 from datetime import datetime
 from pathlib import Path
 
@@ -80,7 +84,7 @@ def clip_for_the_cpu(encode):
 
 def watch(*arguments, status=0, env=None):
     result = run(*WATCH, *arguments, env={**STRICT, **(env or {})}, check=False)
-    assert result.returncode == status, result.stderr
+    assert status in (None, result.returncode), result.stderr
     assert SECRET not in result.stdout + result.stderr
     result.events = [json.loads(line) for line in result.stdout.splitlines()]
     return result
@@ -118,9 +122,9 @@ def camera(encode):
     video = encode("camera.h264", f"{H264} ! video/x-h264,stream-format=byte-stream")
     with contextlib.ExitStack() as stack:
 
-        def start(port=0, login=""):
+        def start(port=0, login="", certificate=""):
             command = [sys.executable, ROOT / "tests/support/rtsp_server.py", port, video, login]
-            server = stack.enter_context(started(*command))
+            server = stack.enter_context(started(*command, certificate))
             server.port = int(server.stdout.readline())
             server.address = f"rtsp://127.0.0.1:{server.port}/live"
             return server
@@ -296,6 +300,10 @@ def test_models_are_kept_and_a_damaged_one_is_reported(clip):
         (["--timeout=0", "a"], "--timeout"),
         (["--list=missing"], "missing"),
         (["--list=list"], "list, line 2: a quote"),
+        (["--list=wide"], "wide is in UTF-16"),
+        (["--list=cut"], "cut, line 1: the word after its address"),
+        (["a", "min_area=0.1"], "min_area is spelled min-area"),
+        (["--trust=missing", "a"], "--trust=missing"),
         (["--models=list/below", "a"], "cannot make the folder"),
         ([f"--source=rtsp://me:{SECRET}@127.0.0.1/"], "--source"),
         (["a", f"rstp://me:{SECRET}@127.0.0.1/"], "source 2: it is neither"),
@@ -306,6 +314,8 @@ def test_models_are_kept_and_a_damaged_one_is_reported(clip):
 )
 def test_mistakes_in_the_command(arguments, words):
     Path("list").write_text(f"a\n'me:{SECRET}\n")
+    Path("wide").write_text("a\n", "utf-16")
+    Path("cut").write_text(f"rtsp://127.0.0.1:1/?pwd=the {SECRET}\n")
     result = watch(*arguments, status=2)
     assert result.stdout == ""
     (message,) = re.findall("^watch: .*", result.stderr, re.MULTILINE)
@@ -393,6 +403,101 @@ def test_a_wrong_password_is_not_tried_again(camera):
     (event,) = watch(with_login(address, f"me:{SECRET}"), status=1).events
     assert (event["camera"], event["event"]) == (address, "camera-error")
     assert "password" in event["message"]
+    assert Path("requests").read_text().count("True") == 1
+
+
+@pytest.mark.parametrize(("path", "words"), [("forbidden", "403"), ("only-udp", "rtspu://")])
+def test_a_refusal_is_named_and_not_tried_again(camera, path, words):
+    (event,) = watch(f"{camera().address}/{path}", status=1).events
+    assert event["event"] == "camera-error"
+    assert words in event["message"]
+    assert Path("requests").read_text().count("OPTIONS") == 1
+
+
+def test_a_self_signed_certificate(camera):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    for name in ("own", "other"):
+        key = ["-newkey", "rsa:2048", "-nodes", "-keyout", f"{name}.key"]
+        run("openssl", "req", "-x509", *key, "-subj", "/CN=camera", "-out", f"{name}.pem")
+    Path("both").write_text(Path("own.key").read_text() + Path("own.pem").read_text())
+    address = camera(certificate="both").address.replace("rtsp:", "rtsps:")
+    refused = watch("--trust=other.pem", address, status=None)
+    if "TLS support is not available" in refused.stderr:
+        pytest.skip("needs glib-networking")
+    assert refused.returncode == 1
+    assert re.search("self-signed.*--trust", refused.events[0]["message"])
+    with watching("--trust=other.pem", "--trust=own.pem", address) as session:
+        session.until(address, "camera-start")
+        session.stop()
+    assert re.findall(r"SETUP \w+ ([^;]*)", Path("requests").read_text()) == ["RTP/AVP/TCP"]
+
+
+def wait_until_full(pipe):
+    """A pipe of one page has no room for a writer that polls once it holds a line."""
+    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+    assert select.select([pipe], [], [], PATIENCE)[0]
+    time.sleep(1)
+
+
+def test_a_signal_ends_it_while_the_reader_is_stalled(camera):
+    with started(*WATCH, "--frame-messages", camera().address, "model-location=model") as process:
+        wait_until_full(process.stdout)
+        process.terminate()
+        assert process.wait(PATIENCE) == 1
+        assert "cannot write the events" in process.stderr.read()
+    assert frames_seen("model") > 0
+
+
+@pytest.mark.alone
+def test_a_stalled_reader_loses_no_camera(camera):
+    timeout = 5 if has_gpu() else 2
+    with started(*WATCH, "--frame-messages", f"--timeout={timeout}", camera().address) as process:
+        wait_until_full(process.stdout)
+        time.sleep(timeout + 0.5)
+        lines = [process.stdout.readline() for _ in range(110)]
+    assert {json.loads(line)["event"] for line in lines} <= {*WHOLE_RUN[:3], "motion-frame"}
+
+
+def test_a_signal_ends_it_while_pipes_are_silent(encode):
+    stream = encode("stream", f"{H264} ! video/x-h264,stream-format=byte-stream").read_bytes()
+    os.mkfifo("silent")
+    os.mkfifo("unopened")
+    arguments = ["unopened", "silent", "model-location=model"]
+    with watching(*arguments) as session, open("silent", "wb", buffering=0) as pipe:
+        pipe.write(stream * 3)
+        session.until("silent", "camera-start", "motion-start")
+        session.stop(signal.SIGTERM)
+    assert names(session.events, "unopened") == ["camera-end"]
+    assert frames_seen("model") > 25
+
+
+def test_standard_input_and_a_file_address(encode):
+    clip = encode("clip.mkv", f"{H264} ! matroskamux").resolve()
+    result = run("sh", "-c", 'cat clip.mkv | "$@"', "sh", *WATCH, "-", clip.as_uri(), env=STRICT)
+    events = [json.loads(line) for line in result.stdout.splitlines()]
+    assert names(events, "-") == names(events, clip) == WHOLE_RUN
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lists_as_editors_save_them(clip, end):
+    lines = [f"\ufeff{clip} name=a\t# missing", "\t# missing", f"{clip} 'name=b\t#'"]
+    Path("first").write_bytes(end.join(lines).encode())
+    Path("second").write_text(f"{clip} name=c")
+    events = watch("--list=first", "--list=second").events
+    assert {event["camera"] for event in events} == {"a", "b\t#", "c"}
+
+
+def test_zones_add_up_and_those_of_a_source_replace_the_common_ones(clip):
+    twice = ["zones=a:0,0/0.2,1", "zones=b:0.2,0/0.5,1"]
+    events = watch("--zones=c:0,0/1,1", clip, *twice).events
+    assert [event["zones"] for event in events if event["event"] == "motion-stop"] == [["a", "b"]]
+
+
+@pytest.mark.parametrize("query", [f"psw={SECRET}", f"password=a&{SECRET}&channel=1"])
+def test_secrets_in_a_query_are_hidden(camera, query):
+    events = watch("--retries=0", f"{camera().address}/missing?{query}", status=1).events
+    assert "=***" in events[0]["camera"]
 
 
 def test_retries_run_out(camera):

@@ -1,13 +1,15 @@
-"""A camera for tests: rtsp_server.py PORT H264_FILE [USER:PASSWORD]
+"""A camera for tests: rtsp_server.py PORT H264_FILE [USER:PASSWORD [PEM_FILE]]
 
 It plays a bare H.264 stream in a loop, at 25 frames a second, over RTSP's own TCP connection. It
-listens on the loopback address alone, and prints its port. Each frame has to be one slice."""
+listens on the loopback address alone, and prints its port. Each frame has to be one slice. With a
+key and certificate it speaks TLS. It lists each request in the file `requests`."""
 
 import base64
 import contextlib
 import itertools
 import re
 import socketserver
+import ssl
 import struct
 import sys
 import threading
@@ -50,7 +52,13 @@ class Connection(socketserver.StreamRequestHandler):
 
     def answer(self, method, address, request):
         status, headers, body = "200 OK", {"CSeq": request["CSeq"]}, ""
-        if self.server.login and request.get("Authorization") != f"Basic {self.server.login}":
+        with open("requests", "a") as log:
+            print(method, "Authorization" in request, request.get("Transport", ""), file=log)
+        if "forbidden" in address:
+            status = "403 Forbidden"
+        elif "only-udp" in address and method == "SETUP":
+            status = "461 Unsupported Transport"
+        elif self.server.login and request.get("Authorization") != f"Basic {self.server.login}":
             status = "401 Unauthorized"
             headers["WWW-Authenticate"] = 'Basic realm="test"'
         elif "missing" in address or address.endswith("sound"):
@@ -59,6 +67,7 @@ class Connection(socketserver.StreamRequestHandler):
             headers["Public"] = "OPTIONS, DESCRIBE, SETUP, PLAY, TEARDOWN"
         elif method == "DESCRIBE":
             headers["Content-Type"], body = "application/sdp", SDP
+            headers["Content-Base"] = f"{address}/"
         elif method == "SETUP":
             headers |= {"Session": "1", "Transport": request["Transport"]}
             self.channel = int(re.search(r"interleaved=(\d+)", request["Transport"])[1])
@@ -95,9 +104,13 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 if __name__ == "__main__":
-    port, video, *login = sys.argv[1:]
+    port, video, login, certificate, *_ = [*sys.argv[1:], "", ""]
     server = Server(("127.0.0.1", int(port)), Connection)
     server.units = [unit.rstrip(b"\0") for unit in Path(video).read_bytes().split(b"\0\0\1")[1:]]
-    server.login = base64.b64encode("".join(login).encode()).decode()
+    server.login = base64.b64encode(login.encode()).decode()
+    if certificate:
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate)
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
     print(server.server_address[1], flush=True)
     server.serve_forever()

@@ -2,24 +2,10 @@
 #include "command/watch/address.h"
 
 #include "app/app.h"
+#include "command/secrets.h"
 
 #include <string.h>
-
-static char *replace(const char *pattern, const char *text, const char *replacement)
-{
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_CASELESS, 0, NULL);
-    char *result = g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
-    return result ? result : g_strdup("***");
-}
-
-char *hide_passwords(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_autofree char *without_user = replace("://.*@", valid, "://***@");
-    /* Some cameras take them in the path or the query. */
-    return replace("((?:pass[a-z]*|pwd?|pas|token|secret|key|auth)=)[^&\\s]*", without_user,
-                   "\\1***");
-}
+#include <sys/stat.h>
 
 /* People also paste passwords as they are, with a bare % in them. */
 static char *unescape(const char *start, const char *end)
@@ -49,16 +35,29 @@ static gboolean parse_rtsp(const char *source, Address *address, GError **error)
     return TRUE;
 }
 
+gboolean address_is_live(const char *source)
+{
+    g_autofree char *text = g_utf8_make_valid(source, -1);
+    return g_regex_match_simple("^rtsp[stu]?://", text, G_REGEX_CASELESS, 0);
+}
+
 gboolean address_parse(const char *source, Address *address, GError **error)
 {
     g_autofree char *text = g_utf8_make_valid(source, -1);
-    if (g_regex_match_simple("^rtsp[stu]?://", text, G_REGEX_CASELESS, 0))
+    if (address_is_live(source))
         return parse_rtsp(text, address, error);
+    g_autofree char *named = g_filename_from_uri(source, NULL, NULL);
+    if (named && g_str_has_prefix(source, "file:/"))
+        source = named;
     if (!g_file_test(source, G_FILE_TEST_EXISTS) && g_regex_match_simple("^$|://|:.*@", text, 0, 0))
-        return fail(error, "it is neither a file nor an address that starts with rtsp://, "
+        return fail(error, "it is neither a file nor an address that starts with file://, rtsp://, "
                            "rtsps:// or rtspu://");
     address->shown = hide_passwords(source);
-    g_autofree char *path = g_canonicalize_filename(source, NULL);
+    g_autofree char *path =
+        g_canonicalize_filename(g_str_equal(source, "-") ? "/dev/stdin" : source, NULL);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        address->pipe = g_strdup(path);
     address->uri = g_filename_to_uri(path, NULL, error);
     return address->uri != NULL;
 }
@@ -69,4 +68,5 @@ void address_clear(Address *address)
     g_free(address->user);
     g_free(address->password);
     g_free(address->shown);
+    g_free(address->pipe);
 }

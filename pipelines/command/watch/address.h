@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sources as the user writes them, and keeping their passwords out of sight. */
+/* Sources as the user writes them. */
 #pragma once
 
 #include <glib.h>
@@ -8,12 +8,13 @@ typedef struct {
     char *uri;             /* without a user or a password before the host */
     char *user, *password; /* or NULL */
     char *shown;           /* fit to be printed */
+    char *pipe;            /* the path, if it is one */
     gboolean live;
 } Address;
 
-/* `source` is a file or an RTSP address. The error does not repeat it. */
+/* `source` is a file, - for standard input, or an address. The error does not repeat it. */
 gboolean address_parse(const char *source, Address *address, GError **error);
 void address_clear(Address *address);
 
-/* A copy of `text` in valid UTF-8, with stars for all that looks like a password in an address. */
-char *hide_passwords(const char *text);
+/* Whether `source` starts as the address of a camera does. */
+gboolean address_is_live(const char *source);

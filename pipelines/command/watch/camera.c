@@ -2,14 +2,19 @@
 #include "command/watch/camera.h"
 
 #include "app/app.h"
+#include "command/command.h"
+#include "command/secrets.h"
 #include "command/watch/report.h"
+#include "command/watch/rtsp.h"
 #include "command/watch/settings.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CUDA_CONTEXT "gst.cuda.context"
 #define POLL_INTERVAL (100 * GST_MSECOND)
-#define JITTER_MILLISECONDS 200
 #define LONGEST_PAUSE_SECONDS 30
 
 /* After frames for this long, the pause before the next try is the shortest again. */
@@ -26,9 +31,10 @@ typedef struct {
     Camera *camera;
     GstElement *pipeline, *detector;
     char *problem;
+    Rtsp rtsp;
+    int pipe; /* the source's descriptor, or -1 */
 
     /* Written by streaming threads. Times are monotonic, in microseconds. */
-    atomic_bool stream_chosen;
     _Atomic(GstPad *) entrance; /* for decoded frames; NULL until there is video */
     _Atomic(const char *) decoder;
     _Atomic gint64 first_frame, last_frame;
@@ -47,7 +53,7 @@ static void report_state(Camera *camera, const char *name, const char *problem)
     if (problem) {
         g_autofree char *hidden = hide_passwords(problem);
         gst_structure_set(event, "message", G_TYPE_STRING, hidden, NULL);
-        report_problem("%s: %s", camera->name, hidden);
+        complain("%s: %s", camera->name, hidden);
     }
     report(camera, event);
 }
@@ -122,31 +128,18 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
         g_autoptr(GError) warning = NULL;
         gst_message_parse_warning(message, &warning, NULL);
         if (!g_error_matches(warning, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND))
-            report_problem("%s: %s", attempt->camera->name, warning->message);
+            complain("%s: %s", attempt->camera->name, warning->message);
         else if (!atomic_exchange(&attempt->camera->watch->warned, TRUE))
-            report_problem("%s", warning->message);
+            complain("%s", warning->message);
     }
     gst_message_unref(message);
     return GST_BUS_DROP;
 }
 
-static gboolean on_select_stream(GstElement *source, guint index, GstCaps *caps, Attempt *attempt)
-{
-    const char *media = gst_structure_get_string(gst_caps_get_structure(caps, 0), "media");
-    return g_strcmp0(media, "video") == 0 && !atomic_exchange(&attempt->stream_chosen, TRUE);
-}
-
 static void on_source(GstElement *decodebin, GstElement *source, Attempt *attempt)
 {
-    const Address *address = &attempt->camera->address;
-    if (!address->live)
-        return;
-    g_object_set(source, "user-id", address->user, "user-pw", address->password, "latency",
-                 JITTER_MILLISECONDS, NULL);
-    /* The marks of a lost packet look like motion. */
-    if (g_str_has_prefix(address->uri, "rtsp:"))
-        gst_util_set_object_arg(G_OBJECT(source), "protocols", "tcp");
-    g_signal_connect(source, "select-stream", G_CALLBACK(on_select_stream), attempt);
+    if (attempt->camera->address.live)
+        rtsp_set_up(&attempt->rtsp, source);
 }
 
 static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, Attempt *attempt)
@@ -220,6 +213,12 @@ static void load_gpu_decoders(void)
 static gboolean build(Attempt *attempt, GError **error)
 {
     const Camera *camera = attempt->camera;
+    /* filesrc could not be stopped while it waits for a pipe. */
+    if (camera->address.pipe &&
+        (attempt->pipe = open(camera->address.pipe, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
+        return fail(error, "It cannot be opened: %s.", g_strerror(errno));
+    g_autofree char *uri = attempt->pipe < 0 ? g_strdup(camera->address.uri)
+                                             : g_strdup_printf("fd://%d", attempt->pipe);
     attempt->pipeline = gst_parse_launch_full("uridecodebin name=source " DETECTOR " name=detector"
                                               " ! fakesink async=false enable-last-sample=false",
                                               NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
@@ -239,7 +238,7 @@ static gboolean build(Attempt *attempt, GError **error)
     if (!on_cpu)
         load_gpu_decoders();
     g_autoptr(GstElement) source = gst_bin_get_by_name(GST_BIN(attempt->pipeline), "source");
-    g_object_set(source, "uri", camera->address.uri, "force-sw-decoders", on_cpu, NULL);
+    g_object_set(source, "uri", uri, "force-sw-decoders", on_cpu, NULL);
     g_signal_connect(source, "source-setup", G_CALLBACK(on_source), attempt);
     g_signal_connect(source, "autoplug-continue", G_CALLBACK(on_continue), NULL);
     g_signal_connect(source, "pad-added", G_CALLBACK(on_pad), attempt);
@@ -261,10 +260,9 @@ static Outcome take_error(Attempt *attempt, GstMessage *message)
     gst_message_parse_error(message, &error, &details);
     if (is_from_detector(attempt, message) || !attempt->camera->address.live)
         return give_up(attempt, FAILED, error->message);
-    /* Cameras lock an account after a few wrong passwords. */
-    if (g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED))
-        return give_up(attempt, FAILED, "The camera refuses the user or the password.");
-
+    const char *refusal = rtsp_find_refusal(&attempt->rtsp, error, details);
+    if (refusal)
+        return give_up(attempt, FAILED, refusal);
     /* rtspsrc gives the cause only in the details, after a line that names its source file. */
     const char *cause = details ? strchr(details, '\n') : NULL;
     g_autofree char *text = g_strconcat(error->message, cause, NULL);
@@ -297,13 +295,13 @@ static Outcome play(Attempt *attempt)
             return attempt->first_frame ? ENDED : give_up(attempt, FAILED, "It has no frames.");
         if (!started)
             return give_up(attempt, FAILED, "Its pipeline does not start. GST_DEBUG=2 shows why.");
-        const gint64 last_sign = MAX(start, attempt->last_frame);
+        const gint64 last_sign = MAX(MAX(start, attempt->last_frame), report_held_until());
         if (seconds_between(last_sign, g_get_monotonic_time()) <= watch->timeout)
             continue;
         if (live)
             return give_up(attempt, LOST, "No frame came within the timeout.");
         /* decodebin loses the error of a demuxer that fails just as it is plugged in. */
-        if (!attempt->entrance)
+        if (!attempt->entrance && attempt->pipe < 0)
             return give_up(attempt, FAILED, "No video was found in it within the timeout.");
     }
     return ENDED;
@@ -329,8 +327,11 @@ static Outcome stop(Attempt *attempt, Outcome outcome)
 static Outcome try_once(Attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
-    return build(attempt, &error) ? stop(attempt, play(attempt))
-                                  : give_up(attempt, FAILED, error->message);
+    const Outcome outcome = build(attempt, &error) ? stop(attempt, play(attempt))
+                                                   : give_up(attempt, FAILED, error->message);
+    if (attempt->pipe >= 0)
+        close(attempt->pipe);
+    return outcome;
 }
 
 static void rest(const Watch *watch, int seconds)
@@ -347,7 +348,8 @@ gpointer camera_run(gpointer data)
     g_autofree char *problem = NULL;
     gint64 retries = 0;
     for (int pause = 1; !watch->stopping; pause = MIN(2 * pause, LONGEST_PAUSE_SECONDS)) {
-        Attempt attempt = {.camera = camera};
+        Attempt attempt = {
+            .camera = camera, .rtsp = {&camera->address, watch->trusted}, .pipe = -1};
         const Outcome outcome = try_once(&attempt);
         const gboolean is_news = attempt.first_frame || g_strcmp0(problem, attempt.problem) != 0;
         g_free(problem);

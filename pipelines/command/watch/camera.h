@@ -9,8 +9,9 @@
 
 /* What all cameras share. */
 typedef struct {
-    double timeout; /* seconds without a frame, after which a live camera is lost */
-    int retries;    /* in a row; negative for no limit */
+    double timeout;     /* seconds without a frame, after which a live camera is lost */
+    int retries;        /* in a row; negative for no limit */
+    GPtrArray *trusted; /* certificates */
 
     atomic_bool stopping;
     atomic_bool failed;                 /* a camera has been given up, or the output has failed */

@@ -2,10 +2,18 @@
 #include "command/watch/report.h"
 
 #include "command/command.h"
-#include "command/watch/address.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#define POLL_MILLISECONDS 100
+#define LAST_PATIENCE G_USEC_PER_SEC
+
+static const atomic_bool *stopping;
+static _Atomic gint64 held_until, given_up_at;
 
 static void append_text(GString *line, const char *text)
 {
@@ -53,13 +61,57 @@ static void append_value(GString *line, const GValue *value)
     }
 }
 
+static gboolean has_waited_enough(void)
+{
+    const gint64 now = g_get_monotonic_time();
+    gint64 none = 0;
+    held_until = now;
+    if (*stopping)
+        atomic_compare_exchange_strong(&given_up_at, &none, now + LAST_PATIENCE);
+    return given_up_at && now > given_up_at;
+}
+
+/* A write of PIPE_BUF bytes does not block once poll() has seen room. Sets errno if it fails. */
+static gboolean write_all(int fd, const char *text)
+{
+    for (size_t left = strlen(text); left > 0;) {
+        const int ready = poll(&(struct pollfd){fd, POLLOUT}, 1, POLL_MILLISECONDS);
+        if (ready == 0 && has_waited_enough()) {
+            errno = ETIMEDOUT;
+            return FALSE;
+        }
+        const ssize_t written = ready > 0 ? write(fd, text, MIN(left, PIPE_BUF)) : 0;
+        if (written < 0 && errno != EINTR && errno != EAGAIN)
+            return FALSE;
+        text += MAX(written, 0);
+        left -= MAX(written, 0);
+    }
+    return TRUE;
+}
+
+static void print_for_people(const char *text)
+{
+    write_all(STDERR_FILENO, text);
+}
+
+void report_init(const atomic_bool *flag)
+{
+    stopping = flag;
+    g_set_printerr_handler(print_for_people);
+}
+
+gint64 report_held_until(void)
+{
+    return held_until;
+}
+
 static gboolean print_line(const GString *line)
 {
     static GMutex lock;
     static gboolean broken;
     g_mutex_lock(&lock);
-    if (!broken && (fputs(line->str, stdout) == EOF || fflush(stdout) == EOF)) {
-        report_problem("cannot write the events: %s", g_strerror(errno));
+    if (!broken && !write_all(STDOUT_FILENO, line->str)) {
+        complain("cannot write the events: %s", g_strerror(errno));
         broken = TRUE;
     }
     const gboolean printed = !broken;
@@ -81,14 +133,4 @@ gboolean report_event(const char *camera, const GstStructure *event)
         append_value(line, gst_structure_get_value(event, field));
     }
     return print_line(g_string_append(line, "}\n"));
-}
-
-void report_problem(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *hidden = hide_passwords(text);
-    complain("%s", hidden);
 }

@@ -45,6 +45,12 @@ static char *describe_values(const GParamSpec *spec)
     return g_string_free(names, FALSE);
 }
 
+gboolean settings_has(const char *name)
+{
+    GParamSpec *spec = g_object_class_find_property(detector_class(), name);
+    return spec && has_a_use(spec);
+}
+
 gboolean settings_parse(GstStructure *settings, const char *name, const char *text, GError **error)
 {
     GParamSpec *spec = g_object_class_find_property(detector_class(), name);
@@ -56,7 +62,9 @@ gboolean settings_parse(GstStructure *settings, const char *name, const char *te
     if (G_VALUE_HOLDS_STRING(&value)) {
         if (!g_utf8_validate(text, -1, NULL))
             return fail(error, "%s has to be in UTF-8", name);
-        g_value_set_string(&value, text);
+        const char *earlier = gst_structure_get_string(settings, spec->name);
+        const gboolean adds = g_str_has_suffix(spec->name, "zones") && earlier && *earlier && *text;
+        g_value_take_string(&value, adds ? g_strconcat(earlier, "+", text, NULL) : g_strdup(text));
     } else if (!*text || !gst_value_deserialize(&value, text) ||
                (G_VALUE_HOLDS_DOUBLE(&value) && isnan(g_value_get_double(&value))) ||
                g_param_value_validate(spec, &value)) {

@@ -10,6 +10,8 @@
  * given go into `settings`. */
 GOptionGroup *settings_option_group(const GOptionEntry *first, GstStructure *settings);
 
+gboolean settings_has(const char *name);
+
 gboolean settings_parse(GstStructure *settings, const char *name, const char *text, GError **error);
 
 /* Tries them on one frame, which finds mistakes such as a bad zone before a camera answers. */

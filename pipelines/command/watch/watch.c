@@ -7,17 +7,18 @@
 #include "app/app.h"
 #include "codec/decoders.h"
 #include "command/command.h"
-#include "command/watch/camera.h"
 #include "command/watch/report.h"
+#include "command/watch/rtsp.h"
 #include "command/watch/settings.h"
+#include "command/watch/sources.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const char summary[] =
-    "Prints what moves in each SOURCE, a file or an rtsp:// address, as lines of JSON.\n"
+    "Prints what moves in each SOURCE, as lines of JSON.\n"
+    "A source is a file, - for standard input, or an rtsp://, rtsps:// or rtspu:// address.\n"
     "A lost camera is tried again, and one that fails does not stop the others.";
 
 static const char description[] =
@@ -28,101 +29,6 @@ static const char description[] =
     "The exit status is 0 if no source failed, 1 if one did, and 2 for a mistake in the command.\n";
 
 static Watch watch = {.timeout = 20, .retries = -1};
-
-static void free_camera(gpointer data)
-{
-    Camera *camera = data;
-    g_free(camera->name);
-    address_clear(&camera->address);
-    gst_structure_free(camera->settings);
-    g_free(camera);
-}
-
-static gboolean is_setting(const char *word)
-{
-    const gsize length = strspn(word, "abcdefghijklmnopqrstuvwxyz-");
-    return length > 0 && word[length] == '=' && !g_file_test(word, G_FILE_TEST_EXISTS);
-}
-
-static gboolean add_setting(Camera *camera, const char *word, GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(word, "=", 2);
-    if (!g_str_equal(parts[0], "name"))
-        return settings_parse(camera->settings, parts[0], parts[1], error);
-    g_free(camera->name);
-    camera->name = hide_passwords(parts[1]);
-    return *camera->name || fail(error, "its name is empty");
-}
-
-static gboolean add_cameras(GPtrArray *cameras, char **words, const GstStructure *common,
-                            GError **error)
-{
-    Camera *camera = NULL;
-    for (char **word = words; word && *word; word++) {
-        gboolean ok = FALSE;
-        if (!is_setting(*word)) {
-            camera = g_new(Camera, 1);
-            *camera = (Camera){.watch = &watch, .settings = gst_structure_copy(common)};
-            g_ptr_array_add(cameras, camera);
-            ok = address_parse(*word, &camera->address, error);
-        } else if (camera) {
-            ok = add_setting(camera, *word, error);
-        } else {
-            return fail(error, "SETTING=VALUE has to follow a source; --SETTING=VALUE is for all");
-        }
-        if (!ok) {
-            g_prefix_error(error, "source %u: ", cameras->len);
-            return FALSE;
-        }
-    }
-    return TRUE;
-}
-
-static gboolean add_list(GPtrArray *cameras, const char *path, const GstStructure *common,
-                         GError **error)
-{
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, error))
-        return FALSE;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-    for (int i = 0; lines[i]; i++) {
-        const char *line = g_strstrip(lines[i]);
-        g_auto(GStrv) words = NULL;
-        if (!*line || *line == '#')
-            continue;
-        /* GLib's own error would repeat the line, and its password. */
-        if (!(g_shell_parse_argv(line, NULL, &words, NULL) ||
-              fail(error, "a quote is not closed")) ||
-            !add_cameras(cameras, words, common, error)) {
-            g_prefix_error(error, "%s, line %d: ", path, i + 1);
-            return FALSE;
-        }
-    }
-    return TRUE;
-}
-
-/* A source that is given twice gets a number. */
-static gboolean name_cameras(GPtrArray *cameras, GError **error)
-{
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < cameras->len; i++) {
-        const Camera *camera = cameras->pdata[i];
-        if (camera->name && !g_hash_table_add(taken, camera->name))
-            return fail(error, "two sources have the name %s", camera->name);
-    }
-    for (guint i = 0; i < cameras->len; i++) {
-        Camera *camera = cameras->pdata[i];
-        if (camera->name)
-            continue;
-        camera->name = g_strdup(camera->address.shown);
-        for (int n = 2; g_hash_table_contains(taken, camera->name); n++) {
-            g_free(camera->name);
-            camera->name = g_strdup_printf("%s#%d", camera->address.shown, n);
-        }
-        g_hash_table_add(taken, camera->name);
-    }
-    return TRUE;
-}
 
 static gboolean place_models(GPtrArray *cameras, const char *folder, GError **error)
 {
@@ -147,13 +53,15 @@ static gboolean place_models(GPtrArray *cameras, const char *folder, GError **er
 
 static gboolean parse_command(int argc, char **argv, GPtrArray *cameras, GError **error)
 {
-    g_autofree char *models = NULL, *list = NULL;
-    g_auto(GStrv) words = NULL;
+    g_autofree char *models = NULL;
+    g_auto(GStrv) words = NULL, lists = NULL, certificates = NULL;
     const GOptionEntry entries[] = {
-        {"list", 0, 0, G_OPTION_ARG_FILENAME, (gpointer)&list,
+        {"list", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (gpointer)&lists,
          "Read sources from FILE, one a line. That keeps passwords out of ps", "FILE"},
         {"models", 0, 0, G_OPTION_ARG_FILENAME, (gpointer)&models,
          "Keep each source's model in FOLDER from one run to the next", "FOLDER"},
+        {"trust", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (gpointer)&certificates,
+         "Accept the TLS certificate in this PEM file from an rtsps:// camera", "FILE"},
         {"timeout", 0, 0, G_OPTION_ARG_DOUBLE, &watch.timeout,
          "A camera is lost after this long without a frame (20)", "SECONDS"},
         {"retries", 0, 0, G_OPTION_ARG_INT, &watch.retries,
@@ -168,14 +76,19 @@ static gboolean parse_command(int argc, char **argv, GPtrArray *cameras, GError 
     g_option_context_set_description(options, description);
     g_option_context_set_main_group(options, settings_option_group(entries, common));
     if (!g_option_context_parse(options, &argc, &argv, error) ||
-        !add_cameras(cameras, words, common, error) ||
-        (list && !add_list(cameras, list, common, error)))
+        !sources_add(cameras, words, error))
         return FALSE;
+    for (char **list = lists; list && *list; list++)
+        if (!sources_add_list(cameras, *list, error))
+            return FALSE;
+    for (char **path = certificates; path && *path; path++)
+        if (!rtsp_trust(watch.trusted, *path, error))
+            return FALSE;
     if (!(watch.timeout > 0))
         return fail(error, "--timeout has to be more than 0");
     if (cameras->len == 0)
         return fail(error, "give at least one file or RTSP address; --help says more");
-    if (!name_cameras(cameras, error) || !settings_check(common, error))
+    if (!sources_complete(cameras, &watch, common, error) || !settings_check(common, error))
         return FALSE;
     for (guint i = 0; i < cameras->len; i++) {
         const Camera *camera = cameras->pdata[i];
@@ -215,7 +128,7 @@ static void run_cameras(GPtrArray *cameras)
         g_autoptr(GError) error = NULL;
         camera->thread = g_thread_try_new("camera", camera_run, camera, &error);
         if (!camera->thread) {
-            report_problem("%s: %s. Watch fewer sources.", camera->name, error->message);
+            complain("%s: %s. Watch fewer sources.", camera->name, error->message);
             watch.failed = TRUE;
         }
     }
@@ -231,20 +144,22 @@ static void run_cameras(GPtrArray *cameras)
 static int run(int argc, char **argv)
 {
     if (!has_element(DETECTOR)) {
-        report_problem("the cudamotion plugin is missing; add its folder to GST_PLUGIN_PATH");
+        complain("the cudamotion plugin is missing; add its folder to GST_PLUGIN_PATH");
         return EXIT_FAILURE;
     }
 
-    g_autoptr(GPtrArray) cameras = g_ptr_array_new_with_free_func(free_camera);
+    g_autoptr(GPtrArray) cameras = sources_new();
+    g_autoptr(GPtrArray) trusted = watch.trusted = g_ptr_array_new_with_free_func(g_object_unref);
     g_autoptr(GError) error = NULL;
     if (!parse_command(argc, argv, cameras, &error)) {
-        report_problem("%s", error->message);
+        complain("%s", error->message);
         return EXIT_USAGE;
     }
     gst_cm_prefer_gpu_decoders();
     /* Several sources share out the card's decoders by themselves. */
     if (cameras->len == 1 && !((Camera *)cameras->pdata[0])->address.live)
         gst_cm_prefer_parallel_decoding();
+    report_init(&watch.stopping);
     handle_signals();
     run_cameras(cameras);
     return watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;
