@@ -114,7 +114,7 @@ void gst_cm_h265_read(GstCmScanner *scanner, const guint8 *data, gsize size)
         ((State *)scanner->state)->parser = gst_h265_parser_new();
     }
     State *state = scanner->state;
-    if (size < HEADER_BYTES || (GST_READ_UINT16_BE(data) >> 3 & 63) != 0) /* another layer */
+    if (size < HEADER_BYTES || (gst_cm_two_bytes(data) >> 3 & 63) != 0) /* another layer */
         return;
     GstH265NalUnit unit = {.type = data[0] >> 1 & 63,
                            .temporal_id_plus1 = data[1] & 7,

@@ -83,3 +83,9 @@ gint64 gst_cm_unwrap_order(gint64 before, guint low, guint bits);
 typedef void GstCmSyntax(GstCmScanner *scanner, const guint8 *data, gsize size);
 GstCmSyntax gst_cm_h264_read, gst_cm_h265_read;
 GstCmSyntax gst_cm_mpeg2_read, gst_cm_mpeg4_read, gst_cm_vp8_read, gst_cm_vp9_read, gst_cm_av1_read;
+
+/* Big-endian. GStreamer's macro would load them as one number, from an address that may be odd. */
+static inline guint gst_cm_two_bytes(const guint8 *at)
+{
+    return (guint)at[0] << 8 | at[1];
+}

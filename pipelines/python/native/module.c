@@ -168,7 +168,7 @@ static bool try_gpu(int device, CmError *error)
 static PyObject *open_gpu(PyObject *module, PyObject *arguments)
 {
     int device = 0;
-    CmError error;
+    CmError error = {0};
     bool ok = PyArg_ParseTuple(arguments, "i", &device);
     if (ok)
         WITHOUT_GIL(ok = try_gpu(device, &error));

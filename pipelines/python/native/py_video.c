@@ -113,8 +113,8 @@ static PyObject *describe_video(PyObject *module, PyObject *arguments)
     GstCmVideo *video = NULL;
     if (!PyArg_ParseTuple(arguments, "O&", to_video, &video))
         return NULL;
-    g_autofree gint64 *times = g_new(gint64, video->n_frames);
-    g_autofree guint *keys = g_new(guint, video->n_frames);
+    gint64 *times = g_new(gint64, video->n_frames);
+    guint *keys = g_new(guint, video->n_frames);
     gsize n_keys = 0;
     for (guint i = 0; i < video->n_frames; i++) {
         times[i] = video->frames[i].time;
@@ -123,10 +123,14 @@ static PyObject *describe_video(PyObject *module, PyObject *arguments)
     }
     const GstCmFormat *format = gst_cm_format_of(video, video->frames[0].packet);
     g_autofree char *codec = gst_cm_codec_name(format->caps);
-    return Py_BuildValue("y#y#Ld(ii)siii", times, (Py_ssize_t)(video->n_frames * sizeof *times),
-                         keys, (Py_ssize_t)(n_keys * sizeof *keys), (long long)video->duration,
-                         video->frame_rate, format->coding.width, format->coding.height, codec,
-                         format->coding.depth, (int)video->orientation, video->n_streams);
+    PyObject *description =
+        Py_BuildValue("y#y#Ld(ii)siii", times, (Py_ssize_t)(video->n_frames * sizeof *times), keys,
+                      (Py_ssize_t)(n_keys * sizeof *keys), (long long)video->duration,
+                      video->frame_rate, format->coding.width, format->coding.height, codec,
+                      format->coding.depth, (int)video->orientation, video->n_streams);
+    g_free(times);
+    g_free(keys);
+    return description;
 }
 
 /* Frames that share an entry stay together. */
