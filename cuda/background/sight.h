@@ -6,7 +6,7 @@
 
 /* The time between frames is given in ticks, of which a frame has from 1 to CM_MOST_TICKS. */
 #define CM_TICKS_A_SECOND 10000
-#define CM_MOST_TICKS (60 * CM_TICKS_A_SECOND)
+#define CM_MOST_TICKS 600000 /* a minute */
 
 typedef struct {
     uint32_t scene_change, settling; /* as in CmMotion */
@@ -14,6 +14,7 @@ typedef struct {
 
 /* How much a region of foreground looks like a thing, rather than light, noise or swaying. */
 typedef enum {
+    CM_LOOKS_RESTING, /* it has not changed for a while */
     CM_LOOKS_DOUBTFUL,
     CM_LOOKS_BOUNDED, /* its change ends sharply, but makes no edge of its own */
     CM_LOOKS_LIKELY,

@@ -153,8 +153,10 @@ CM_INLINE void cm_score_row(const CmConsensusArgs *args, int y, int noise)
     CM_ALONG_ROW (x, 0, cells->width) {
         const int own = (cm_max(cm_luma_of(now[x]), cm_luma_of(picture[x])) * 20 >> 7) +
                         (flicker[x] * 22 >> 10);
-        const int threshold =
-            ((base + own) * leniency >> 8) + (cm_max(usual[x], floor) * (256 + leniency) >> 14);
+        /* Heavy noise that is everywhere and always there averages out in the clean-up. */
+        const int steady = cm_max(cm_min(usual[x], floor) - 32 * 64, 0);
+        const int threshold = ((base + own) * leniency >> 8) +
+                              ((cm_max(usual[x], floor) - steady * 3 / 8) * (256 + leniency) >> 14);
         const int over = (int)((float)(distance[x] * CM_ON_THRESHOLD) / (float)threshold);
         score[x] = (uint8_t)cm_min(over, CM_MOST_SCORE);
         strong[x] = over > CM_STRONG_SCORE;

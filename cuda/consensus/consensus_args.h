@@ -15,7 +15,7 @@ typedef struct {
     uint16_t left, end;
     int32_t parent;
     int32_t area, rim;
-    int32_t sharp;                   /* steps across the rim at which the change ends */
+    int32_t open, sharp; /* steps across the rim into background, and at which the change ends */
     int32_t in_frame, in_model;      /* steps across the rim that are an edge only there */
     int32_t strong, familiar, stale; /* cells */
 } CmStretch;

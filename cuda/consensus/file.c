@@ -103,6 +103,7 @@ static const char *find_damage(const uint8_t *data)
         .astray = 17 * CM_PROBES,
         .tint = {255 * CM_TINT_ONE, 255 * CM_TINT_ONE},
         .exposure = 8 * CM_GAIN_ONE,
+        .relit = CM_LONG_AGO,
         .crowded = CM_LONG_AGO,
         .suspect = CM_LONG_AGO,
         .covered = CM_LONG_AGO,

@@ -24,12 +24,12 @@ CM_INLINE void cm_survey(const CmConsensusArgs *args, const CmConsensusFrame *fr
 
     if (!is_first) {
         int shift[2] = {cm_shift_of(args->cells.state, 0), cm_shift_of(args->cells.state, 1)};
-        cm_tally_ratios(args, &frame->src);
+        cm_tally_ratios(args, frame);
         cm_team_sync();
         if (cm_team_leads())
             args->scratch.ruling->ratio = cm_median_ratio(args->scratch.tally);
         cm_team_sync();
-        cm_find_shift(args, &frame->src, shift);
+        cm_find_shift(args, frame, shift);
         cm_tally_change(args, frame, shift);
         cm_team_sync();
         if (cm_team_leads())
@@ -123,7 +123,7 @@ CM_INLINE void cm_find_ghosts(const CmConsensusArgs *args, const uint8_t *restin
     cm_weigh_regions(args, resting, true);
     CM_EACH_ROW (y, args->cells.height)
         for (int k = 0; k < args->scratch.counts[y]; k++)
-            if (cm_is_ghost(cm_region_of(args, y, k)))
+            if (cm_is_ghost(args, cm_region_of(args, y, k)))
                 cm_paint_stretch(args, y, k, args->scratch.relearn, 1);
     cm_team_sync();
 }

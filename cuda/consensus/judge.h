@@ -9,13 +9,10 @@
 #define CM_CALM (2 * CM_TICKS_A_SECOND)         /* a cover that rests so long is one too */
 #define CM_NUDGED (10 * CM_TICKS_A_SECOND)
 
-/* Levels by which a probe has to be off the model, or off its own past. */
-#define CM_DIFFERS 20
-#define CM_CHANGES 10
-
-CM_INLINE int cm_colorfulness(CmColor color)
+/* In levels of the frame. A cell's chroma is larger in the dark, and so is its noise. */
+CM_INLINE int cm_plain_chroma_gap(CmColor a, CmColor b, int luma)
 {
-    return cm_chroma_gap(color, cm_color(0, 128, 128));
+    return cm_chroma_gap(a, b) * cm_min(luma + 64, 192) / 192;
 }
 
 CM_INLINE void cm_tally_probe(const CmConsensusArgs *args, const CmImage *src, const int shift[2],
@@ -35,15 +32,18 @@ CM_INLINE void cm_tally_probe(const CmConsensusArgs *args, const CmImage *src, c
     const int gain = cm_gain_at(cells, spot.x, spot.y, args->scratch.ruling->ratio);
     const CmColor was = cm_picture_patch(cells, spot.x, spot.y);
     const CmColor is = cm_seen_color(luma, u, v, gain, state->tint[0], state->tint[1]);
-    const bool differs = cm_contrast(is, was) > CM_DIFFERS;
+    const int light = cm_luma_of(was);
+    const bool differs =
+        abs(cm_luma_of(is) - light) + cm_plain_chroma_gap(is, was, light) > CM_DIFFERS;
     cm_team_add(&tally->differing, differs);
     cm_team_add(&tally->brighter, luma > state->snapshot[probe] + CM_CHANGES);
     cm_team_add(&tally->darker, luma < state->snapshot[probe] - CM_CHANGES);
 
-    const bool had = cm_colorfulness(was) > 8, has = abs(u - 128) + abs(v - 128) > 3;
-    cm_team_add(&tally->had_color, had);
-    cm_team_add(&tally->lost_color, had && !has);
-    cm_team_add(&tally->has_color, cm_colorfulness(is) > 8 && has);
+    const int had = cm_plain_chroma_gap(was, cm_color(0, 128, 128), light);
+    const int has = cm_plain_chroma_gap(is, cm_color(0, 128, 128), light);
+    cm_team_add(&tally->had_color, had > 6);
+    cm_team_add(&tally->lost_color, had > 6 && 2 * has < had);
+    cm_team_add(&tally->has_color, has > 6);
     if (differs || cells->last_mask[spot.cell])
         return;
     cm_team_add(&tally->tinted, 1);
@@ -55,21 +55,22 @@ CM_INLINE void cm_tally_probe(const CmConsensusArgs *args, const CmImage *src, c
 CM_INLINE void cm_tally_change(const CmConsensusArgs *args, const CmConsensusFrame *frame,
                                const int shift[2])
 {
-    const uint8_t *before = args->cells.state->surroundings;
-    CM_EACH (probe, CM_PROBES) {
+    CM_EACH (probe, CM_PROBES)
         cm_tally_probe(args, &frame->src, shift, probe);
-        if (frame->surroundings)
-            cm_team_add(&args->scratch.tally->changed_around,
-                        abs(frame->surroundings[probe] - before[probe]) > CM_CHANGES);
-    }
 }
 
 /* A camera has switched between colour and infrared. */
 CM_INLINE bool cm_switched_color(const CmTally *tally)
 {
-    const bool lost = tally->had_color >= 4 && tally->lost_color * 8 > tally->had_color * 7 &&
+    const bool lost = tally->had_color >= 6 && tally->lost_color * 8 > tally->had_color * 7 &&
                       tally->has_color * 8 <= tally->had_color;
     return lost || (tally->has_color > CM_PROBES / 4 && tally->had_color * 16 < tally->has_color);
+}
+
+/* A fifth more or less light. */
+CM_INLINE bool cm_is_lamp(int gain)
+{
+    return gain * 5 > CM_GAIN_ONE * 6 || gain * 6 < CM_GAIN_ONE * 5;
 }
 
 CM_INLINE bool cm_stirs(const CmTally *tally)
@@ -78,11 +79,11 @@ CM_INLINE bool cm_stirs(const CmTally *tally)
 }
 
 /* For a frame that the model does not explain. Returns whether the scene is another. */
-CM_INLINE bool cm_weigh_change(const CmConsensusArgs *args, const CmConsensusFrame *frame)
+CM_INLINE bool cm_weigh_change(const CmConsensusArgs *args, const CmConsensusFrame *frame,
+                               bool is_local)
 {
     CmConsensusState *state = args->cells.state;
     const CmTally *tally = args->scratch.tally;
-    const bool is_local = frame->surroundings && tally->changed_around < CM_PROBES / 3;
     const bool moves = is_local || (cm_stirs(tally) && (state->suspect || state->covered));
     /* A thing that comes closer fills the view bit by bit. An alarm needs more proof than a mask.
      */
@@ -104,7 +105,8 @@ CM_INLINE bool cm_weigh_change(const CmConsensusArgs *args, const CmConsensusFra
 CM_INLINE void cm_start_afresh(CmConsensusState *state)
 {
     state->frames = state->maturity = state->lived = state->spare_ticks = state->turn = 0;
-    state->displaced = state->astray = state->crowded = state->suspect = state->covered = 0;
+    state->displaced = state->astray = state->crowded = state->suspect = state->covered =
+        state->relit = 0;
     state->shift[0] = state->shift[1] = CM_MOST_SHIFT;
     state->tint[0] = state->tint[1] = 128 * CM_TINT_ONE;
     state->exposure = CM_GAIN_ONE;
@@ -141,7 +143,11 @@ CM_INLINE void cm_keep_up(CmConsensusState *state, const CmTally *tally, const i
     }
 
     const int memory = CM_TICKS_A_SECOND / 4;
-    state->exposure = CM_GAIN_ONE + (exposure - CM_GAIN_ONE) * memory / (memory + elapsed);
+    state->relit = !cm_is_lamp(exposure) ? 0 : state->relit ? cm_later(state->relit, elapsed) : 1;
+    state->exposure = state->relit > CM_FLASH ? CM_GAIN_ONE
+                      : state->relit
+                          ? exposure
+                          : CM_GAIN_ONE + (exposure - CM_GAIN_ONE) * memory / (memory + elapsed);
     state->crowded = tally->masked * 6 > tally->counted ? cm_later(state->crowded, elapsed) : 0;
     state->suspect = state->covered = 0;
     if (state->lived >= CM_WARM_UP && !shifted && abs(exposure - CM_GAIN_ONE) < CM_GAIN_ONE / 32)
@@ -155,19 +161,32 @@ CM_INLINE void cm_judge(const CmConsensusArgs *args, const CmConsensusFrame *fra
     CmConsensusState *state = args->cells.state;
     const CmTally *tally = args->scratch.tally;
     CmRuling *ruling = args->scratch.ruling;
-    const int exposure = cm_clamp_gain(state->exposure * ruling->ratio / 256);
-    const bool lamp = exposure * 5 > CM_GAIN_ONE * 6 || exposure * 6 < CM_GAIN_ONE * 5;
+    /* A ratio this small may only make up for the sinking of the gains. */
+    const int news = ruling->ratio - cm_clamp(ruling->ratio - 256, -9, 9);
+    const int exposure = cm_clamp_gain(state->exposure * news / 256);
+    /* What a gain leaves of a lamp would be motion, so the detector then starts anew. */
+    const int unexplained = tally->counted - tally->masked - tally->tinted;
+    const bool is_uneven = abs(exposure - CM_GAIN_ONE) > CM_GAIN_ONE / 12 &&
+                           (unexplained + tally->masked) * 5 > tally->counted;
+    const bool lamp = args->view.width > 0 &&
+                      (is_uneven || (cm_is_lamp(exposure) && unexplained * 50 > tally->counted));
     const bool differs = tally->differing * 100 > cm_max(tally->counted, CM_PROBES * 3 / 4) * 55;
     const bool turned = !differs && cm_max(abs(shift[0]), abs(shift[1])) > CM_MOST_SHIFT;
-    const bool changed = differs || cm_switched_color(tally) || (lamp && args->view.width > 0);
+    const bool switched = cm_switched_color(tally);
+    const bool is_local = frame->surroundings && tally->changed_around < CM_PROBES / 3 &&
+                          (!switched || state->crowded) &&
+                          (differs || cm_is_lamp(ruling->ratio * (CM_GAIN_ONE / 256)));
+    const bool changed = differs || switched || lamp || is_local;
     const bool warming = state->lived + frame->elapsed < CM_WARM_UP || state->frames < 2;
 
-    const bool is_new = turned || (changed && (warming || cm_weigh_change(args, frame)));
+    const bool is_new = turned || (changed && (warming || cm_weigh_change(args, frame, is_local)));
     if (!changed && !turned)
         cm_keep_up(state, tally, shift, exposure, frame->elapsed);
     /* The edge that a nudge has brought into view is in no cell. */
     ruling->restarts = is_new || (state->displaced > CM_NUDGED && tally->masked == 0);
-    ruling->verdict.scene_change = is_new && !state->reported;
+    const bool is_relit = !changed && state->relit > CM_FLASH;
+    ruling->verdict.scene_change = (is_new || is_relit) && !state->reported;
+    state->reported |= is_relit;
     if (ruling->restarts)
         cm_start_afresh(state);
     ruling->verdict.settling = ruling->restarts || warming || state->suspect;

@@ -4,20 +4,26 @@
 
 #include "consensus/probes.h"
 
-CM_INLINE void cm_tally_ratios(const CmConsensusArgs *args, const CmImage *src)
+CM_INLINE void cm_tally_ratios(const CmConsensusArgs *args, const CmConsensusFrame *frame)
 {
     const CmCells *cells = &args->cells;
     CmTally *tally = args->scratch.tally;
     const int dx = cm_shift_of(cells->state, 0), dy = cm_shift_of(cells->state, 1);
     CM_EACH (probe, CM_PROBES) {
         const CmSpot spot = cm_probe_spot(args, probe);
-        const int luma = cm_frame_patch(cells, src, 0, spot.x + dx, spot.y + dy);
+        const int luma = cm_frame_patch(cells, &frame->src, 0, spot.x + dx, spot.y + dy);
         const bool masked = cells->last_mask[spot.cell];
         cm_team_add(&tally->counted, spot.counts);
         cm_team_add(&tally->masked, spot.counts && masked);
-        if (!spot.counts || masked || luma < 12 || luma > 245)
+        if (frame->surroundings)
+            cm_team_add(&tally->changed_around,
+                        abs(frame->surroundings[probe] - cells->state->surroundings[probe]) >
+                            CM_CHANGES);
+        /* Darkness is told by other cells, or noise would choose the probes and bend the ratio. */
+        if (!spot.counts || masked || luma > 245 ||
+            cm_luma_of(cm_picture_patch(cells, spot.x + 1, spot.y + 1)) < 20)
             continue;
-        const int lit = luma * cm_gain_at(cells, spot.x, spot.y, 256) / 16;
+        const int lit = cm_max(luma, 1) * cm_gain_at(cells, spot.x, spot.y, 256) / 16;
         const int model = cm_luma_of(cm_picture_patch(cells, spot.x, spot.y));
         const int ratio = cm_min((model * 65536 + lit / 2) / lit, CM_RATIOS - 1);
         cm_team_add(&tally->ratios[ratio], 1);

@@ -44,6 +44,7 @@ typedef struct {
     int32_t astray;    /* the usual number of probes that miss, times 16 */
     int32_t tint[2];   /* added to the chroma, plus 128 levels */
     int32_t exposure;  /* the gain that has been added lately */
+    int32_t relit;     /* 1 + the ticks for which that has been as much as a lamp gives */
     int32_t crowded;   /* ticks for which much of the picture has been foreground */
     int32_t suspect;   /* 1 + the ticks since the whole picture changed */
     int32_t covered;   /* 1 + the ticks since the thing that fills the picture stirred */

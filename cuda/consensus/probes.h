@@ -5,6 +5,10 @@
 #include "consensus/consensus_args.h"
 #include "mask/bits.h"
 
+/* Levels by which a probe has to be off the model, or off its own past. */
+#define CM_DIFFERS 20
+#define CM_CHANGES 10
+
 typedef struct {
     int x, y;
     int cell;
@@ -35,12 +39,12 @@ CM_INLINE int cm_frame_sample(const CmCells *cells, const CmImage *src, int plan
                             cm_clamp(x, 0, cells->width - 1)];
 }
 
-/* The mean of 2 by 2 samples, which has half the noise. */
+/* The mean of four samples, which has half the noise. They lie apart so as to share no chroma. */
 CM_INLINE int cm_frame_patch(const CmCells *cells, const CmImage *src, int plane, int x, int y)
 {
     int sum = 2;
     for (int k = 0; k < 4; k++)
-        sum += cm_frame_sample(cells, src, plane, x + k % 2, y + k / 2);
+        sum += cm_frame_sample(cells, src, plane, x + k % 2 * 2, y + k / 2 * 2);
     return sum / 4;
 }
 
@@ -48,7 +52,7 @@ CM_INLINE CmColor cm_picture_patch(const CmCells *cells, int x, int y)
 {
     int luma = 2, u = 2, v = 2;
     for (int k = 0; k < 4; k++) {
-        const CmColor color = cells->picture[cm_cell_near(cells, x + k % 2, y + k / 2)];
+        const CmColor color = cells->picture[cm_cell_near(cells, x + k % 2 * 2, y + k / 2 * 2)];
         luma += cm_luma_of(color);
         u += cm_chroma_of(color, 0);
         v += cm_chroma_of(color, 1);

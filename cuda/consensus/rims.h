@@ -6,10 +6,10 @@
 #include "consensus/stretches.h"
 
 #define CM_LEAST_GHOST 16
-#define CM_STALE 50 /* steps, after which less is asked of a ghost */
+#define CM_STALE 50 /* steps without a change, after which a cell is at rest */
 
 typedef struct {
-    int rim, sharp, in_frame, in_model, strong, familiar, stale;
+    int rim, open, sharp, in_frame, in_model, strong, familiar, stale;
 } CmEvidence;
 
 /* The step from (x, y) that is `side` of the four. Returns 0 if it stays in the region, or if the
@@ -35,6 +35,7 @@ CM_INLINE void cm_weigh_ghost_cell(const CmConsensusArgs *args, const uint8_t *r
             continue;
         const int was = cm_contrast(picture[outside], picture[inside]);
         const int is = cm_contrast(now[outside], now[inside]);
+        evidence->open++;
         evidence->in_model += was > 2 * is + 4;
         evidence->in_frame += is > 2 * was + 4;
     }
@@ -61,6 +62,7 @@ CM_INLINE void cm_weigh_thing_cell(const CmConsensusArgs *args, const uint8_t *m
     const CmColor *picture = args->cells.picture, *now = args->scratch.now;
     const int cell = y * args->cells.pitch + x;
     evidence->strong += args->scratch.strong[cell];
+    evidence->stale += args->cells.still[cell] >= CM_STALE;
     if ((x + y) % 4 == 0)
         evidence->familiar += 4 * cm_is_familiar(args, x, y);
     for (int side = 0; side < 4; side++) {
@@ -97,6 +99,7 @@ CM_INLINE void cm_weigh_regions(const CmConsensusArgs *args, const uint8_t *plan
                     cm_weigh_thing_cell(args, plane, x, y, &evidence);
             }
             cm_team_add(&region->rim, evidence.rim);
+            cm_team_add(&region->open, evidence.open);
             cm_team_add(&region->sharp, evidence.sharp);
             cm_team_add(&region->in_frame, evidence.in_frame);
             cm_team_add(&region->in_model, evidence.in_model);
@@ -108,16 +111,22 @@ CM_INLINE void cm_weigh_regions(const CmConsensusArgs *args, const uint8_t *plan
     cm_team_sync();
 }
 
-CM_INLINE bool cm_is_ghost(const CmStretch *region)
+CM_INLINE bool cm_is_ghost(const CmConsensusArgs *args, const CmStretch *region)
 {
-    const int lead = region->stale * 2 > region->area ? 6 : 12;
-    return region->in_model * 4 > lead * region->in_frame &&
+    const bool is_stale = region->stale * 2 > region->area;
+    /* It would hide what passes it, so in a detector what rests has to show that it is a thing. */
+    if (args->view.width > 0 && is_stale && region->open * 2 >= region->rim &&
+        region->in_frame * 5 <= region->open)
+        return true;
+    return region->in_model * 4 > (is_stale ? 6 : 12) * region->in_frame &&
            region->in_model * 64 > region->rim * 22;
 }
 
 CM_INLINE CmLooks cm_looks_of(const CmConsensusArgs *args, const CmStretch *region)
 {
     const int cells = args->cells.width * args->cells.height;
+    if (region->stale * 16 > region->area * 15)
+        return CM_LOOKS_RESTING;
     if (args->scratch.ruling->stirred && region->area * 4 > cells)
         return CM_LOOKS_SURE;
     /* A ghost counts too, as something has left. */
@@ -130,5 +139,8 @@ CM_INLINE CmLooks cm_looks_of(const CmConsensusArgs *args, const CmStretch *regi
     const bool sure = edges * 100 >= region->rim * 45 &&
                       region->strong * 100 >= region->area * 30 &&
                       region->familiar * 100 <= region->area * 30;
-    return sure ? CM_LOOKS_SURE : CM_LOOKS_LIKELY;
+    /* In heavy noise nothing is strong. */
+    const bool stands_out = region->in_frame * 5 > region->rim * 4 &&
+                            region->familiar * 10 < region->area && region->area >= 100;
+    return sure || stands_out ? CM_LOOKS_SURE : CM_LOOKS_LIKELY;
 }

@@ -91,12 +91,17 @@ CM_INLINE void cm_seek_shift(const CmConsensusArgs *args, const CmImage *src, in
     shift[1] += (tried / CM_SHIFTS_ACROSS - search.reach) * search.stride;
 }
 
-CM_INLINE void cm_find_shift(const CmConsensusArgs *args, const CmImage *src, int shift[2])
+CM_INLINE void cm_find_shift(const CmConsensusArgs *args, const CmConsensusFrame *frame,
+                             int shift[2])
 {
+    const CmImage *src = &frame->src;
     cm_place_landmarks(args, src);
     cm_team_sync();
     const int astray = args->scratch.tally->astray;
-    const bool jolted = astray > CM_PROBES / 8 + args->cells.state->astray / 16;
+    /* In a small zone, the edge of a large thing would pass for a turn. */
+    const bool may_turn =
+        !frame->surroundings || args->scratch.tally->changed_around > CM_PROBES / 5;
+    const bool jolted = may_turn && astray > CM_PROBES / 8 + args->cells.state->astray / 16;
     /* Far to the left, far to the right, and then close by. */
     for (int round = jolted ? 0 : 2; astray > CM_PROBES / 100 && round < 3; round++) {
         const CmSearch far = {round == 0 ? 1 - CM_SHIFTS_ACROSS : 0, CM_SHIFTS_ACROSS,

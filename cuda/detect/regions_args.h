@@ -11,7 +11,7 @@
 
 #define CM_REGIONS_THREADS 512
 
-/* A bit for each zone, and then one for each CmLooks but the lowest. */
+/* A bit for each zone, and then one for each CmLooks but the lowest. That leaves 12 for a row. */
 #define CM_MARKS (CM_MAX_ZONES + CM_LOOKS - 1)
 
 typedef struct {

@@ -25,7 +25,7 @@ typedef struct {
     int32_t area, hits, sure_hits, likely_hits;
     int32_t steady_hits;     /* in a row, at which it was bounded and kept its size */
     int32_t unseen, doubted; /* since its last box, and its last likely one */
-    int32_t travelled, trust;
+    int32_t travelled, has_rested, trust;
     int32_t box; /* of this frame, or -1 */
 } CmTrack;
 
@@ -106,22 +106,29 @@ CM_INLINE float cm_track_overlap(const CmTrack *track, const CmBox *box)
 
 /* Above 0 if the box can continue the track. Any overlap beats any leap. */
 CM_INLINE float cm_track_fit(const CmTracksArgs *args, const CmTrack *track, const CmBox *box,
-                             bool leaps)
+                             int elapsed, bool leaps)
 {
     if (!leaps)
         return cm_track_overlap(track, box);
-    /* A thing crosses the picture in a second at the most, and changes its speed by less. */
+    /* A thing crosses the picture in a second at the most. Once it has a speed, only one that is
+     * trusted may turn sharply. */
+    const bool is_free = track->hits == 1 || track->trust == CM_TRUSTED;
     const float pace = (float)cm_max(args->width, args->height) / CM_TICKS_A_SECOND;
-    const float reach = (float)cm_max(box->width, box->height) * (track->hits == 1 ? 1.5f : 0.75f) +
-                        pace * (float)track->unseen * (track->hits == 1 ? 1.0f : 0.25f);
-    return cm_areas_alike(track->area, (int)box->area)
-               ? reach * reach - cm_track_miss_squared(track, box)
-               : 0;
+    const float reach =
+        (float)cm_max(box->width, box->height) * (is_free ? 1.5f : 0.75f) +
+        pace * (float)track->unseen * (is_free && track->unseen <= elapsed ? 1.0f : 0.25f);
+    /* What the side of the picture cuts off keeps only its height. */
+    const int height = track->edge[3] - track->edge[1];
+    const bool is_cut = cm_min(box->x, track->edge[0]) == 0 ||
+                        cm_max(box->x + box->width, track->edge[2]) == args->width;
+    const bool is_alike = cm_areas_alike(track->area, (int)box->area) ||
+                          (is_cut && 4 * abs(box->height - height) < height);
+    return is_alike ? reach * reach - cm_track_miss_squared(track, box) : 0;
 }
 
 /* The largest box chooses first. */
 CM_INLINE void cm_match_boxes(const CmTracksArgs *args, CmTracks *tracks, CmMotion *motion,
-                              bool leaps)
+                              int elapsed, bool leaps)
 {
     for (int b = 0; b < (int)motion->n_boxes; b++) {
         CmTrack *best = NULL;
@@ -129,7 +136,7 @@ CM_INLINE void cm_match_boxes(const CmTracksArgs *args, CmTracks *tracks, CmMoti
         for (int t = 0; motion->box[b].track == 0 && t < tracks->count; t++) {
             CmTrack *track = &tracks->track[t];
             const float fit =
-                track->box < 0 ? cm_track_fit(args, track, &motion->box[b], leaps) : 0;
+                track->box < 0 ? cm_track_fit(args, track, &motion->box[b], elapsed, leaps) : 0;
             best = fit > best_fit ? track : best;
             best_fit = fmaxf(fit, best_fit);
         }
@@ -209,12 +216,26 @@ CM_INLINE void cm_continue_track(const CmTracksArgs *args, CmTrack *track, const
     track->doubted = roams || box->looks >= CM_LOOKS_LIKELY
                          ? 0
                          : cm_min(track->doubted + track->unseen, 2 * CM_COAST);
-    track->travelled = track->travelled || cm_has_travelled(track, 0, longest) ||
+    /* What comes straight at the camera only grows. */
+    const bool has_grown = track->steady_hits >= 8 &&
+                           3 * box->width > 4 * (track->origin[2] - track->origin[0]) &&
+                           3 * box->height > 4 * (track->origin[3] - track->origin[1]);
+    track->travelled = track->travelled || has_grown || cm_has_travelled(track, 0, longest) ||
                        cm_has_travelled(track, 1, longest);
     track->area = (int32_t)box->area;
     track->unseen = 0;
 
-    const bool is_thing = roams || 2 * track->sure_hits > track->hits ||
+    /* What has come to rest has to travel to count again. */
+    if (box->looks == CM_LOOKS_RESTING) {
+        for (int k = 0; k < 4; k++)
+            track->origin[k] = edge[k];
+        track->has_rested = 1;
+        track->hits = 2;
+        track->sure_hits = track->likely_hits = track->travelled = 0;
+        track->trust = CM_DOUBTED;
+        return;
+    }
+    const bool is_thing = roams || (!track->has_rested && 2 * track->sure_hits > track->hits) ||
                           (track->travelled && 2 * track->likely_hits >= track->hits);
     if (track->trust == CM_TRUSTED && track->hits > 3 && track->doubted <= CM_COAST)
         return;
@@ -253,12 +274,12 @@ CM_INLINE void cm_follow_frame(const CmTracksArgs *args, CmTracks *tracks, CmMot
         tracks->track[t].unseen = cm_min(tracks->track[t].unseen + elapsed, CM_MOST_TICKS);
         tracks->track[t].box = -1;
     }
-    if (motion->scene_change)
+    if (motion->scene_change && motion->settling)
         cm_forget_tracks(tracks, false);
     if (motion->settling)
         return;
-    cm_match_boxes(args, tracks, motion, false);
-    cm_match_boxes(args, tracks, motion, true);
+    cm_match_boxes(args, tracks, motion, elapsed, false);
+    cm_match_boxes(args, tracks, motion, elapsed, true);
     cm_drop_tracks(tracks, elapsed);
 
     for (int t = 0; t < tracks->count; t++)

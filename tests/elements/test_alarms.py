@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from support import ffmpeg, launch, need_elements
+from support import ffmpeg, launch, need_elements, source_of
 from support.films import (
     HEIGHT,
     WIDTH,
@@ -132,6 +132,86 @@ def test_a_faint_walker_on_rough_ground_is_an_event():
         return rough - 28 * with_walker(np.zeros_like(rough), time - 3).any(2, keepdims=True)
 
     assert_one_walk(events_of(shoot(picture, 6), 25))
+
+
+@pytest.mark.parametrize(
+    ("light", "tint", "noise"),
+    [(0.07, 0, 5), (0.04, (4, 0, 0), 1), (0.15, 0, 16)],
+    ids=["dark", "tinted", "noisy"],
+)
+def test_the_night_does_not_blind_it(light, tint, noise):
+    def picture(time):
+        return with_thing(light * street() + tint, 135 * (time - 3) - 14, color=200)
+
+    assert_one_walk(events_of(shoot(picture, 6, 10, lambda t: noise), 10))
+
+
+def test_a_blinking_light_hides_no_walker():
+    frames = shoot(lambda t: with_walker(street(), t - 3) * (1 - int(4 * t) % 2 / 4), 6)
+    assert_one_walk(events_of(frames, 25))
+
+
+ZONE = "backend=cpu zones=gate:0.4,0.55/0.6,0.8"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda picture, share: picture + 60 * share,
+        lambda picture, share: picture * (1 - 0.4 * share),
+        lambda picture, share: in_the_dark(picture) / 0.3 if share else picture,
+    ],
+    ids=["lamp", "dimming", "infrared"],
+)
+def test_light_in_a_zone_is_no_event(change):
+    colorful = street() * (0.8, 1, 1.2)
+    frames = shoot(lambda t: change(colorful, np.clip((t - 2) / 0.4, 0, 1)), 4)
+    assert events_of(frames, 25, settings=ZONE) == []
+
+
+def test_a_dimming_that_the_model_follows_is_one_scene_change():
+    frames = list(shoot(lambda t: street() * (1 - 0.4 * np.clip(2 * (t - 1), 0, 1)), 6))
+    with source_of(frames, "BGR") as source:
+        printed = launch(f"{source} ! cudamotiondetect backend=cpu ! fakesink", "-m").stdout
+    assert re.findall(r"\): (scene-change|motion-start)", printed) == ["scene-change"]
+
+
+def test_a_van_that_covers_a_zone_is_an_event():
+    frames = shoot(lambda t: with_thing(street(), 110 * (t - 3) - 30, 85, 128, 96, 40), 8, 5)
+    ((first, last),) = events_of(frames, 5, settings=ZONE)
+    assert (first, last) == pytest.approx((3.1, 4.6), abs=0.5)
+
+
+def test_a_dog_that_runs_about_is_one_event():
+    def picture(time):
+        left, top = 120 + 50 * np.sin(3 * time), 130 + round(20 * np.cos(5 * time))
+        return with_thing(street(), left, top, 20 * (time > 3), 14)
+
+    assert events_of(shoot(picture, 15, 5), 5) == [(3.2, 14.8)]
+
+
+def test_a_dim_figure_that_comes_straight_at_the_camera_is_an_event():
+    def picture(time):
+        half = round(6 / (1 - 0.1 * min(time - 3, 8))) * (time >= 3)
+        return with_thing(0.3 * street(), 128 - half, 130 - 2 * half, 2 * half, 4 * half, 115)
+
+    ((first, _),) = events_of(shoot(picture, 10, 10, lambda t: 4), 10)
+    assert 3 <= first <= 4
+
+
+def test_a_thing_that_stands_ends_its_event_and_starts_another_when_it_goes():
+    frames = shoot(lambda t: with_walker(street(), min(t - 2, 1) + max(t - 10, 0)), 12, 10)
+    (comes, rests), (goes, _) = events_of(frames, 10)
+    assert (comes, rests, goes) == pytest.approx((2.1, 5, 10.1), abs=0.3)
+
+
+def test_the_ghost_of_a_pale_car_does_not_keep_its_event_open():
+    def picture(time):
+        return with_thing(street(), 100 + 70 * max(time - 3, 0), 60, 60, 45, 140)
+
+    events = events_of(shoot(picture, 14, 5), 5)
+    assert events[0][0] < 5
+    assert events[-1][1] < 9
 
 
 def test_an_animal_at_the_lens_is_an_event():

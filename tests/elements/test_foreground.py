@@ -114,7 +114,7 @@ def test_version_2_is_as_documented():
     data = VERSION_2.read_bytes()
     header = (b"CMMODEL\n", 2, b"CONS", 20, 12, 20, 12, 12, 0, 0, 0, 0, 20, 12)
     assert struct.unpack_from("<8sI4s4IQ2I4i", data) == header
-    assert len(data) == 64 + 64 + 2048 + 2 * 2 + 51 * 20 * 12 + 4
+    assert len(data) == 64 + 68 + 2048 + 2 * 2 + 51 * 20 * 12 + 4
     assert data[-4:] == struct.pack("<I", zlib.crc32(data[:-4]))
 
 
