@@ -165,8 +165,10 @@ static bool take_batch(CmConsensus *model, const CmImage *src, const int *elapse
     }
     model->background.frames_seen += count;
 
-    const CmLaunch launch = {
-        CM_KERNEL_consensus, &args, {CM_TEAM_BLOCKS, 1, 1}, {CM_TEAM_THREADS, 1}};
+    /* Full blocks are quickest for one stream. Half ones leave room beside them for the decoders
+     * of many cameras. */
+    const int threads = CM_TEAM_THREADS / (sight && device->has_clusters ? 2 : 1);
+    const CmLaunch launch = {CM_KERNEL_consensus, &args, {CM_TEAM_BLOCKS, 1, 1}, {threads, 1}};
     const bool is_sharp =
         model->small.width == model->out.width && model->small.height == model->out.height;
     return cm_scaler_process(&model->shrinker, src, cells, count, error) &&

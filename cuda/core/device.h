@@ -41,6 +41,7 @@ struct CmDevice {
     const CmDeviceOps *ops;
     size_t bytes_held;   /* in blocks */
     int multiprocessors; /* 0 for the CPU */
+    int has_clusters;
 };
 
 CmDevice *cm_device_new_cpu(CmError *error);

@@ -175,7 +175,9 @@ CmDevice *cm_device_new_gpu(void *stream, CmError *error)
     CUdevice device = 0;
     if (CM_CU(error, CtxGetDevice, &device) &&
         CM_CU(error, DeviceGetAttribute, &gpu->parent.multiprocessors,
-              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device))
+              CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device) &&
+        CM_CU(error, DeviceGetAttribute, &gpu->parent.has_clusters,
+              CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, device))
         gpu->module = retain_module(error);
     if (!gpu->module) {
         free(gpu);

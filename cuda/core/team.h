@@ -11,24 +11,25 @@
 #include "core/common.h"
 
 #define CM_TEAM_BLOCKS 8
-#define CM_TEAM_THREADS 1024
+#define CM_TEAM_THREADS 1024 /* in a block, at most */
 
 #ifdef __CUDACC__
 
 #if __CUDA_ARCH__ >= 900
 #define CM_TEAM_KERNEL __cluster_dims__(CM_TEAM_BLOCKS, 1, 1) __launch_bounds__(CM_TEAM_THREADS)
-#define CM_TEAM_SIZE (CM_TEAM_BLOCKS * CM_TEAM_THREADS)
+#define CM_TEAM_WIDTH CM_TEAM_BLOCKS
 #else
 #define CM_TEAM_KERNEL __launch_bounds__(CM_TEAM_THREADS)
-#define CM_TEAM_SIZE CM_TEAM_THREADS
+#define CM_TEAM_WIDTH 1
 #endif
+#define CM_TEAM_SIZE (CM_TEAM_WIDTH * (int)blockDim.x)
 #define CM_ROW_LANES 32
 #define CM_INDEPENDENT
 #define CM_UNROLLED _Pragma("unroll")
 
 CM_INLINE bool cm_in_team(void)
 {
-    return blockIdx.x < CM_TEAM_SIZE / CM_TEAM_THREADS;
+    return blockIdx.x < CM_TEAM_WIDTH;
 }
 
 CM_INLINE int cm_team_lane(void)
@@ -39,7 +40,7 @@ CM_INLINE int cm_team_lane(void)
 /* Consecutive warps are in different blocks, so that a short loop uses them all. */
 CM_INLINE int cm_team_warp(void)
 {
-    return (int)(threadIdx.x / CM_ROW_LANES * (CM_TEAM_SIZE / CM_TEAM_THREADS) + blockIdx.x);
+    return (int)(threadIdx.x / CM_ROW_LANES * CM_TEAM_WIDTH + blockIdx.x);
 }
 
 CM_INLINE void cm_team_sync(void)

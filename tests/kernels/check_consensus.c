@@ -52,7 +52,8 @@ static int film_level(const CmLayout *in, int t, int c, int x, int y)
 static void shoot_frame(const CmLayout *in, int t, Pair *pair)
 {
     const CmDepth depth = cm_depth_for(in);
-    uint32_t dice = (uint32_t)g_test_rand_int();
+    /* The same noise in every run, as it decides which paths the acts take. */
+    uint32_t dice = (uint32_t)t * 2654435761U;
     for (int c = 0; c < in->format->n_components; c++) {
         const CmComponent *part = &in->format->component[c];
         const CmPlaneSize size = cm_plane_size(in, part->plane);
