@@ -213,10 +213,6 @@ static void load_gpu_decoders(void)
 static gboolean build(Attempt *attempt, GError **error)
 {
     const Camera *camera = attempt->camera;
-    /* filesrc could not be stopped while it waits for a pipe. */
-    if (camera->address.pipe &&
-        (attempt->pipe = open(camera->address.pipe, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0)
-        return fail(error, "It cannot be opened: %s.", g_strerror(errno));
     g_autofree char *uri = attempt->pipe < 0 ? g_strdup(camera->address.uri)
                                              : g_strdup_printf("fd://%d", attempt->pipe);
     attempt->pipeline = gst_parse_launch_full("uridecodebin name=source " DETECTOR " name=detector"
@@ -327,6 +323,11 @@ static Outcome stop(Attempt *attempt, Outcome outcome)
 static Outcome try_once(Attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
+    /* filesrc could not be stopped while it waits for a pipe. */
+    const char *path = attempt->camera->address.pipe;
+    attempt->pipe = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (path && attempt->pipe < 0)
+        return give_up(attempt, FAILED, g_strerror(errno));
     const Outcome outcome = build(attempt, &error) ? stop(attempt, play(attempt))
                                                    : give_up(attempt, FAILED, error->message);
     if (attempt->pipe >= 0)
@@ -348,8 +349,7 @@ gpointer camera_run(gpointer data)
     g_autofree char *problem = NULL;
     gint64 retries = 0;
     for (int pause = 1; !watch->stopping; pause = MIN(2 * pause, LONGEST_PAUSE_SECONDS)) {
-        Attempt attempt = {
-            .camera = camera, .rtsp = {&camera->address, watch->trusted}, .pipe = -1};
+        Attempt attempt = {.camera = camera, .rtsp = {&camera->address, watch->trusted}};
         const Outcome outcome = try_once(&attempt);
         const gboolean is_news = attempt.first_frame || g_strcmp0(problem, attempt.problem) != 0;
         g_free(problem);

@@ -117,7 +117,7 @@ static bool start_gstreamer(const char *plugin, CmError *error)
 static PyObject *init(PyObject *module, PyObject *arguments)
 {
     const char *plugin = NULL;
-    CmError error;
+    CmError error = {0};
     bool ok = PyArg_ParseTuple(arguments, "y", &plugin);
     if (ok)
         WITHOUT_GIL(ok = start_gstreamer(plugin, &error));

@@ -86,7 +86,7 @@ static PyObject *peek(PyObject *module, PyObject *arguments)
 {
     Cursor *cursor = NULL;
     Picture next = {0};
-    CmError error;
+    CmError error = {0};
     bool ok = PyArg_ParseTuple(arguments, "O&", to_cursor, &cursor);
     if (ok)
         WITHOUT_GIL(ok = cursor_start(cursor, &error) && cursor_peek(cursor, &next, &error));
@@ -136,7 +136,7 @@ static PyObject *write_frames(PyObject *module, PyObject *arguments)
     if (memcmp(&shape, &tensor->shape, sizeof shape) != 0)
         return PyErr_Format(PyExc_ValueError, "a look does not give its tensor's shape");
     g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(gint64));
-    CmError error;
+    CmError error = {0};
     bool ok = false;
     WITHOUT_GIL(ok = write_alike(cursor, &look, tensor, slots, count, times, &error));
     return ok ? PyBytes_FromStringAndSize(times->data, (Py_ssize_t)(times->len * sizeof(gint64)))

@@ -87,7 +87,7 @@ static PyObject *copy(const Tensor *from, guint first, guint count, void *to, bo
 {
     const uint8_t *data = frames_in(from, first, count);
     const size_t size = count * cm_tensor_frame_bytes(&from->shape);
-    CmError error;
+    CmError error = {0};
     bool ok = data != NULL;
     if (ok && size > 0 && from->device == CPU_DEVICE)
         WITHOUT_GIL(memmove(to, data, size));
