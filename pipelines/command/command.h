@@ -22,3 +22,7 @@ extern const Subcommand watch_subcommand, mask_subcommand, diagnose_subcommand;
 /* A line for people, on standard error, after the subcommand's name. It need not be UTF-8, and
  * passwords in it are hidden. */
 void complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Has SIGINT, SIGTERM and SIGHUP call `handler`. A second SIGINT ends the program at once, and with
+ * `once` so does a second of the others. */
+void catch_stop_signals(void (*handler)(int number), gboolean once);

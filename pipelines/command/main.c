@@ -6,6 +6,7 @@
 #include "config.h"
 
 #include <locale.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,6 +26,20 @@ void complain(const char *format, ...)
     va_end(arguments);
     g_autofree char *valid = hide_passwords(text);
     g_printerr("%s: %s\n", speaker, valid);
+}
+
+void catch_stop_signals(void (*handler)(int number), gboolean once)
+{
+    const struct sigaction first = {.sa_handler = handler,
+                                    .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    const struct sigaction every = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    const struct sigaction *others = once ? &first : &every;
+    struct sigaction hangup;
+    sigaction(SIGINT, &first, NULL);
+    sigaction(SIGTERM, others, NULL);
+    /* nohup has it ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, others, NULL);
 }
 
 static void print_help(void)

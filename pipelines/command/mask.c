@@ -369,14 +369,7 @@ static void on_interrupt(int number)
 static int run(int argc, char **argv)
 {
     /* The first Ctrl-C finishes the file, and a second one ends the program at once. */
-    const struct sigaction action = {.sa_handler = on_interrupt,
-                                     .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    struct sigaction hangup;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    /* nohup has it ignored. */
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
+    catch_stop_signals(on_interrupt, TRUE);
 
     g_autoptr(GError) error = NULL;
     if (parse_and_write(argc, argv, &error))

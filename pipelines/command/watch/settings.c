@@ -45,16 +45,21 @@ static char *describe_values(const GParamSpec *spec)
     return g_string_free(names, FALSE);
 }
 
-gboolean settings_has(const char *name)
+static GParamSpec *find_setting(const char *name)
 {
     GParamSpec *spec = g_object_class_find_property(detector_class(), name);
-    return spec && has_a_use(spec);
+    return spec && has_a_use(spec) ? spec : NULL;
+}
+
+gboolean settings_has(const char *name)
+{
+    return find_setting(name) != NULL;
 }
 
 gboolean settings_parse(GstStructure *settings, const char *name, const char *text, GError **error)
 {
-    GParamSpec *spec = g_object_class_find_property(detector_class(), name);
-    if (!spec || !has_a_use(spec))
+    GParamSpec *spec = find_setting(name);
+    if (!spec)
         return fail(error, "there is no setting named %s; --help lists them", name);
 
     g_auto(GValue) value = G_VALUE_INIT;

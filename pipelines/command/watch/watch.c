@@ -108,17 +108,10 @@ static void on_signal(int number)
 
 static void handle_signals(void)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hangup;
-    sigaction(SIGTERM, &action, NULL);
-    /* nohup has it ignored. */
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaction(SIGHUP, &action, NULL);
-    /* A second Ctrl-C ends the program at once. */
-    action.sa_flags = (int)(SA_RESETHAND | SA_RESTART);
-    sigaction(SIGINT, &action, NULL);
+    catch_stop_signals(on_signal, FALSE);
     /* A reader that goes away makes a write fail, and the models are still saved. */
-    action = (struct sigaction){.sa_handler = SIG_IGN};
-    sigaction(SIGPIPE, &action, NULL);
+    const struct sigaction ignore = {.sa_handler = SIG_IGN};
+    sigaction(SIGPIPE, &ignore, NULL);
 }
 
 static void run_cameras(GPtrArray *cameras)
