@@ -166,14 +166,25 @@ static void end_early(Job *job)
     gst_pad_send_event(sink, gst_event_new_eos());
 }
 
-/* Shows progress and warnings until the stream ends or fails. */
+static void show_warnings(GPtrArray *warnings)
+{
+    for (guint i = 0; i < warnings->len; i++)
+        complain("%s", (const char *)warnings->pdata[i]);
+    g_ptr_array_set_size(warnings, 0);
+}
+
+/* Shows progress and warnings until the stream ends or fails. Warnings wait until the file is being
+ * written, so that a refusal stands alone. */
 static gboolean watch(Job *job, GError **error)
 {
     const gboolean terminal = isatty(STDERR_FILENO);
     g_autoptr(GstBus) bus = gst_element_get_bus(job->pipeline);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     gboolean ending = FALSE;
     const gint64 deadline = g_get_monotonic_time() + OPENING_SECONDS * G_TIME_SPAN_SECOND;
     for (int tick = 0;;) {
+        /* The first mask has opened the file, or its error is on the bus. */
+        const gboolean has_opened = job->frames > 1;
         g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
             bus, GST_SECOND / 10, GST_MESSAGE_EOS | GST_MESSAGE_ERROR | GST_MESSAGE_WARNING);
         g_autoptr(GError) problem = NULL;
@@ -183,19 +194,26 @@ static gboolean watch(Job *job, GError **error)
                 g_file_test(job->input, G_FILE_TEST_IS_REGULAR))
                 return fail(error, "no video can be read from %s in %d seconds", job->input,
                             OPENING_SECONDS);
+            if (has_opened)
+                show_warnings(warnings);
             if (job->frames > 0 && (terminal || tick++ % 20 == 0))
                 show_progress(job, terminal ? "\r" : "\n");
         } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS) {
-            return job->frames > 0 || fail(error, "%s has no frames", job->input);
+            if (job->frames == 0)
+                return fail(error, "%s has no frames", job->input);
+            show_warnings(warnings);
+            return TRUE;
         } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
             gst_message_parse_error(message, &problem, NULL);
             if (problem->domain == GST_STREAM_ERROR && !job->chain)
                 return fail(error, "no video can be read from %s: %s", job->input,
                             problem->message);
             return fail(error, "%s", problem->message);
-        } else if (job->chain) {
+        } else {
             gst_message_parse_warning(message, &problem, NULL);
-            complain("%s", problem->message);
+            /* The chain warns of a missing GPU as it starts, which is before the job has it. */
+            if (job->chain || problem->domain == GST_RESOURCE_ERROR)
+                g_ptr_array_add(warnings, g_strdup(problem->message));
         }
 
         if (interrupted && !ending) {

@@ -183,6 +183,11 @@ def test_bad_arguments(arguments, words):
     assert_refused(motion_mask(make_video(), *arguments, env=NO_GPU, check=False), words)
 
 
+def test_a_run_without_a_gpu_says_so_once():
+    need_elements("avdec_h264")
+    assert motion_mask(make_video(), env=NO_GPU).stderr.count("Running on the CPU") == 1
+
+
 @pytest.mark.parametrize("output", ["in", "link"])
 def test_the_input_is_never_overwritten(output):
     before = make_video().read_bytes()
