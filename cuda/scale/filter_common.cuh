@@ -2,7 +2,7 @@
 /* What scale_filter, scale_gather and scale_rgb share. */
 #pragma once
 
-#include "scale/address.cuh"
+#include "core/address.cuh"
 #include "scale/bounds.cuh"
 #include "scale/filter_args.h"
 

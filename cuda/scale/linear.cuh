@@ -6,7 +6,7 @@
  * strip's output rows in registers. */
 #pragma once
 
-#include "scale/address.cuh"
+#include "core/address.cuh"
 #include "scale/bounds.cuh"
 #include "scale/linear_args.h"
 
