@@ -16,7 +16,7 @@
 
 /* The threads of a block, and the rows of the tile that each of its warps updates. */
 #define CM_MOG2_BLOCK_X 32
-#define CM_MOG2_BLOCK_Y 2
+#define CM_MOG2_BLOCK_Y 4
 #define CM_MOG2_TILE_ROWS 4
 
 /* A pixel's state byte holds its number of modes and says where the first mode's weight is. Most

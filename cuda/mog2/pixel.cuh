@@ -5,9 +5,14 @@
  * Nearly always the first mode matches. The other modes then need only their weights, so their
  * means and variances stay in memory until a frame calls for them.
  *
+ * A whole warp goes through each frame on one path, and the threads differ only in what they
+ * select. Were each to branch by itself, the warp would run every path, and the learning once for
+ * each mode.
+ *
  * Compile with -fmad=false: each operation has to round as it does in mog2_twin.c. */
 #pragma once
 
+#include "core/warp.cuh"
 #include "mog2/mog2_args.h"
 
 namespace mog2
@@ -43,11 +48,14 @@ template <int C> CM_INLINE Mode<C> &mode_in_memory(const CmMog2Args &args, int m
     return *reinterpret_cast<Mode<C> *>(cm_mog2_mode(&args.model, C, mode, index));
 }
 
-template <typename T> CM_INLINE void exchange(T &a, T &b)
+template <int C> CM_INLINE Mode<C> either(bool first, const Mode<C> &a, const Mode<C> &b)
 {
-    const T held = a;
-    a = b;
-    b = held;
+    Mode<C> chosen;
+#pragma unroll
+    for (int c = 0; c < C; c++)
+        chosen.mean[c] = first ? a.mean[c] : b.mean[c];
+    chosen.variance = first ? a.variance : b.variance;
+    return chosen;
 }
 
 /* C channels and room for K modes. Loops over modes are unrolled, which keeps the arrays in
@@ -77,14 +85,22 @@ template <int C, int K> class Pixel
         count = 0;
     }
 
-    __device__ int label(const CmMog2Step &step, const float (&sample)[3])
+    /* Learns a frame, and calls `mark` with its label unless that is background. */
+    template <typename Mark>
+    __device__ void take(const CmMog2Step step, const float (&sample)[3], Mark mark)
     {
-        if (update_calm(step, sample))
-            return 0;
-        load_other_modes();
-        if (update(step, sample))
-            return 0;
-        return args.detect_shadows && is_shadow(sample) ? args.shadow_value : 255;
+        const float distance = distance_to(mode[0].mean, sample);
+        const float grown = step.keep * weight[0] - step.prune + step.rate;
+        const bool calm = (count > 0) & (distance < args.calm_threshold * mode[0].variance) &
+                          (grown >= step.prune);
+        if (!in_any_lane(!calm)) {
+            update_calm(step, sample, distance, grown);
+            return;
+        }
+        if (!calm)
+            load_other_modes();
+        if (!update(step, sample))
+            mark(args.detect_shadows && is_shadow(sample) ? args.shadow_value : 255);
     }
 
     __device__ void store()
@@ -131,113 +147,106 @@ template <int C, int K> class Pixel
                 mode[i] = stored_mode(i);
     }
 
-    __device__ float pruned(const CmMog2Step &step, float w)
+    /* Gives slot `i` its new weight, and returns what that adds to the total. */
+    __device__ float weigh(const CmMog2Step &step, int i, float w)
     {
-        if (!(w < step.prune))
-            return w;
-        count--;
-        return 0;
+        const bool live = i < count, falls_short = w < step.prune;
+        count -= live & falls_short;
+        return weight[i] = live & !falls_short ? w : 0;
     }
 
-    /* Slots beyond the count hold nothing, so they can be scaled along with the rest. */
-    __device__ void normalise(float total)
+    static __device__ float reciprocal(float total)
     {
-        const float scale = fabsf(total) > FLT_EPSILON ? __frcp_rn(total) : 0;
+        const bool usable = fabsf(total) > FLT_EPSILON;
+        const float inverse = __frcp_rn(usable ? total : 1);
+        return usable ? inverse : 0;
+    }
+
+    /* update() for a first mode that matches, is background and survives with weight `grown`. Slots
+     * beyond the count hold nothing, so they can be scaled along with the rest. */
+    __device__ void update_calm(const CmMog2Step &step, const float (&sample)[3], float distance,
+                                float grown)
+    {
+        learn(args, mode[0], sample, distance, step.rate / grown);
+        float total = weight[0] = grown;
+#pragma unroll unroll
+        for (int i = 1; i < K; i++) {
+            if (i > 1 && !in_any_lane(i < count))
+                break;
+            total += weigh(step, i, step.keep * weight[i] - step.prune);
+        }
+        const float scale = reciprocal(total);
 #pragma unroll unroll
         for (int i = 0; i < K; i++)
             weight[i] *= scale;
     }
 
-    /* update() for a first mode that matches, is background and survives. Changes nothing and
-     * returns false otherwise. */
-    __device__ bool update_calm(const CmMog2Step &step, const float (&sample)[3])
-    {
-        const float distance = distance_to(mode[0].mean, sample);
-        const float first = step.keep * weight[0] - step.prune + step.rate;
-        if (!(count > 0 && distance < args.calm_threshold * mode[0].variance &&
-              first >= step.prune))
-            return false;
+    /* The mode that a frame changes: the one that matches, or a new one. */
+    struct Changed {
+        int slot; /* -1 for none */
+        Mode<C> mode;
+        float distance, weight;
+    };
 
-        learn(args, mode[0], sample, distance, step.rate / first);
-        float total = weight[0] = first;
-#pragma unroll unroll
-        for (int i = 1; i < K; i++) {
-            if (i >= count)
-                break;
-            weight[i] = pruned(step, step.keep * weight[i] - step.prune);
-            total += weight[i];
-        }
-        normalise(total);
-        return true;
-    }
-
-    /* Moves mode `slot` ahead of those that weigh no more than `w`. */
-    __device__ void promote(int slot, float w)
-    {
-        bool moving = false;
-#pragma unroll unroll
-        for (int i = K - 1; i > 0; i--) {
-            moving = (moving || i == slot) && !(w < weight[i - 1]);
-            if (moving) {
-                exchange(weight[i], weight[i - 1]);
-                exchange(mode[i], mode[i - 1]);
-            }
-        }
-    }
-
-    /* Returns whether the sample is background. A match and a new mode both end by moving one mode
-     * forward, and nothing before that depends on the order, so threads share one promote(). */
+    /* Returns whether the sample is background. */
     __device__ bool update(const CmMog2Step &step, const float (&sample)[3])
     {
+        Changed changed = {-1, {{}, args.var_init}, 0, 1};
+#pragma unroll
+        for (int c = 0; c < C; c++)
+            changed.mode.mean[c] = sample[c];
         bool background = false;
-        int moved = -1;
-        float total = 0, moved_weight = 0;
+        float total = 0;
 #pragma unroll unroll
         for (int i = 0; i < K; i++) {
-            if (i >= count)
+            if (i > 1 && !in_any_lane(i < count))
                 break;
             float w = step.keep * weight[i] - step.prune;
-            if (moved < 0) {
+            const bool seeks = (i < count) & (changed.slot < 0);
+            if (i < 2 || in_any_lane(seeks)) {
                 const float distance = distance_to(mode[i].mean, sample);
-                background |= total < args.background_ratio &&
-                              distance < args.var_threshold * mode[i].variance;
-                if (distance < args.var_threshold_gen * mode[i].variance) {
-                    moved = i;
-                    moved_weight = w += step.rate;
-                    learn(args, mode[i], sample, distance, step.rate / w);
-                }
+                background |= seeks & (total < args.background_ratio) &
+                              (distance < args.var_threshold * mode[i].variance);
+                if (seeks & (distance < args.var_threshold_gen * mode[i].variance))
+                    changed = {i, mode[i], distance, w += step.rate};
             }
-            weight[i] = pruned(step, w);
-            total += weight[i];
+            total += weigh(step, i, w);
         }
-
-        const bool matched = moved >= 0;
-        if (!matched) {
-            normalise(total);
-            if (step.rate > 0) {
-                add_mode(step, sample);
-                moved = count - 1;
-                moved_weight = step.rate;
-            }
-        }
-        promote(moved, moved_weight);
-        if (matched)
-            normalise(total);
+        settle(step, sample, changed, reciprocal(total));
         return background;
     }
 
-    __device__ void add_mode(const CmMog2Step &step, const float (&sample)[3])
+    /* Multiplies the weights by `scale`, and puts the changed mode ahead of those that weigh no
+     * more. A match is compared before that scaling, and a new mode after it. */
+    __device__ void settle(const CmMog2Step &step, const float (&sample)[3], Changed changed,
+                           float scale)
     {
-        count = min(count + 1, args.model.max_modes);
+        const bool matched = changed.slot >= 0, adds = !matched & (step.rate > 0);
+        if (matched)
+            learn(args, changed.mode, sample, changed.distance, step.rate / changed.weight);
+        if (adds) {
+            count = min(count + 1, args.model.max_modes);
+            changed.slot = count - 1;
+            changed.weight = step.rate;
+        }
+        const float survived = changed.weight < step.prune ? 0 : changed.weight;
+        const float final_weight = matched ? survived * scale : count == 1 ? 1 : step.rate;
+        const float kept = adds ? step.keep : 1;
+
+        bool vacant = false;
+        float own = weight[K - 1] * scale * kept;
 #pragma unroll unroll
-        for (int i = 0; i < K; i++) {
-            /* Writing the empty slots too keeps every index constant. */
-            const bool fresh = i >= count - 1;
-            weight[i] = fresh ? (i == 0 ? 1 : step.rate) : weight[i] * step.keep;
-            mode[i].variance = fresh ? args.var_init : mode[i].variance;
-#pragma unroll
-            for (int c = 0; c < C; c++)
-                mode[i].mean[c] = fresh ? sample[c] : mode[i].mean[c];
+        for (int i = K - 1; i >= 0; i--) {
+            const int j = max(i - 1, 0);
+            const float ahead = weight[j] * scale * kept;
+            vacant |= i == changed.slot;
+            const bool passes =
+                vacant & (i > 0) & !(changed.weight < (matched ? weight[j] : ahead));
+            weight[i] = passes ? ahead : vacant ? final_weight : own;
+            if (i < 2 || in_any_lane(vacant))
+                mode[i] = either(vacant, either(passes, mode[j], changed.mode), mode[i]);
+            vacant = passes;
+            own = ahead;
         }
     }
 
