@@ -13,6 +13,7 @@
 #include "resize/resize_args.h"
 #include "scale/filter_args.h"
 #include "scale/linear_args.h"
+#include "scale/matrix_args.h"
 #include "scale/rgb_args.h"
 #include "tensor/pack_args.h"
 

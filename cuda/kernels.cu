@@ -12,6 +12,8 @@
 #include "resize/resize.cuh"
 #include "scale/filter.cuh"
 #include "scale/gather.cuh"
+#include "scale/gather_rgba64.cuh"
 #include "scale/linear.cuh"
+#include "scale/matrix.cuh"
 #include "scale/rgb.cuh"
 #include "tensor/pack.cuh"

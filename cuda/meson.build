@@ -44,6 +44,7 @@ kernel_sources = files(
   'scale/filter_twin.c',
   'scale/linear.c',
   'scale/linear_twin.c',
+  'scale/matrix.c',
   'scale/mix_avx2.c',
   'scale/plan.c',
   'scale/repack.c',

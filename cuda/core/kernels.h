@@ -27,8 +27,12 @@ typedef void CmTwin(const void *args, int part, int parts);
     X(scale_gather2_deep, cm_filter_twin, CmFilterArgs)                                            \
     X(scale_gather4, cm_filter_twin, CmFilterArgs)                                                 \
     X(scale_gather4_deep, cm_filter_twin, CmFilterArgs)                                            \
+    X(scale_rgba64_long, cm_filter_twin, CmFilterArgs)                                             \
+    X(scale_rgba64_sparse, cm_filter_twin, CmFilterArgs)                                           \
     X(scale_filter, cm_filter_twin, CmFilterArgs)                                                  \
     X(scale_filter_deep, cm_filter_twin, CmFilterArgs)                                             \
+    X(scale_matrix, cm_filter_twin, CmMatrixArgs)                                                  \
+    X(scale_matrix_deep, cm_filter_twin, CmMatrixArgs)                                             \
     X(mog2_gray, cm_mog2_twin, CmMog2Args)                                                         \
     X(mog2_rgb, cm_mog2_twin, CmMog2Args)                                                          \
     X(mog2_rgb_gray, cm_mog2_twin, CmMog2Args)                                                     \

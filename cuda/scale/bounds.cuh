@@ -7,3 +7,10 @@
 #else
 #define CM_BLOCKS_THAT_FIT(wanted) (wanted)
 #endif
+
+/* For a kernel that takes more registers from Blackwell on, and would spill them. */
+#if __CUDA_ARCH__ >= 1000
+#define CM_BLOCKS_BY_CARD(before, from_blackwell) (from_blackwell)
+#else
+#define CM_BLOCKS_BY_CARD(before, from_blackwell) (before)
+#endif

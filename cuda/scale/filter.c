@@ -7,6 +7,9 @@
 #define FEWEST_WAVES 3
 #define MOST_WAVES 8
 
+/* From one window to the next, for scale_rgba64_sparse to be faster. */
+#define SPARSE_BYTES 48
+
 /* The axes whose tables exist. Planes of one size share them. */
 typedef struct {
     int count;
@@ -253,8 +256,7 @@ static void choose_tile(CmFilterPass *pass, const CmTables *tables, int bytes)
         pass->row_threads /= 2;
 }
 
-/* The passes lie below one another in the grid. */
-static CmLaunch lay_out_grid(CmFilterArgs *args, CmKernelId kernel, int block_x, int block_y)
+CmLaunch cm_filter_grid(CmFilterArgs *args, CmKernelId kernel, int block_x, int block_y)
 {
     CmLaunch launch = {.kernel = kernel, .grid = {1}, .block = {block_x, block_y}};
     for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
@@ -272,7 +274,7 @@ static CmLaunch lay_out_filter(const CmScaleJob *job, CmFilterArgs *args)
 {
     const bool deep = args->src_bytes > 1;
     const CmKernelId kernel = deep ? CM_KERNEL_scale_filter_deep : CM_KERNEL_scale_filter;
-    const CmLaunch single = lay_out_grid(args, kernel, CM_FILTER_THREADS, 1);
+    const CmLaunch single = cm_filter_grid(args, kernel, CM_FILTER_THREADS, 1);
     const int wave = job->multiprocessors * (deep ? CM_FILTER_DEEP_BLOCKS : CM_FILTER_BLOCKS);
     const int waves = cm_div_up(single.grid[1], cm_max(wave / single.grid[0], 1));
     const bool rereads = job->filter == CM_WIDE_CUBIC || job->filter == CM_WIDE_LANCZOS3;
@@ -280,7 +282,7 @@ static CmLaunch lay_out_filter(const CmScaleJob *job, CmFilterArgs *args)
         return single;
     for (int p = 0; p < args->n_passes; p++)
         args->pass[p].block_height *= waves;
-    return lay_out_grid(args, kernel, CM_FILTER_THREADS, 1);
+    return cm_filter_grid(args, kernel, CM_FILTER_THREADS, 1);
 }
 
 static CmLaunch lay_out_gather(CmFilterArgs *args)
@@ -292,8 +294,30 @@ static CmLaunch lay_out_gather(CmFilterArgs *args)
     static const CmKernelId kernels[2][2] = {
         {CM_KERNEL_scale_gather2, CM_KERNEL_scale_gather2_deep},
         {CM_KERNEL_scale_gather4, CM_KERNEL_scale_gather4_deep}};
-    return lay_out_grid(args, kernels[longest_window(args) > 2][args->src_bytes - 1],
-                        CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
+    return cm_filter_grid(args, kernels[longest_window(args) > 2][args->src_bytes - 1],
+                          CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
+}
+
+/* Returns whether one of the kernels for pixels of four 16-bit channels suits. */
+static bool lay_out_rgba64(CmFilterArgs *args, CmLaunch *launch)
+{
+    CmFilterPass *pass = &args->pass[0];
+    const CmFilterSource *source = &pass->source[0];
+    if (pass->direct_weight == 0 || args->src_bytes != 2 || source->channels != 4)
+        return false;
+    const int columns = source->columns.taps, rows = source->rows.taps;
+    const bool sparse = columns == CM_GATHER_TAPS && rows <= CM_GATHER_TAPS &&
+                        source->row_bytes / pass->width >= SPARSE_BYTES;
+    const bool is_long = columns > CM_GATHER_TAPS && columns <= CM_LONG_COLUMNS &&
+                         rows >= CM_LONG_FEWEST_ROWS && rows <= CM_LONG_ROWS;
+    if (!sparse && !is_long)
+        return false;
+    pass->block_width = CM_GATHER_BLOCK_X / (sparse ? CM_GATHER_TAPS : 1);
+    pass->block_height = CM_GATHER_BLOCK_Y;
+    *launch =
+        cm_filter_grid(args, sparse ? CM_KERNEL_scale_rgba64_sparse : CM_KERNEL_scale_rgba64_long,
+                       CM_GATHER_BLOCK_X, CM_GATHER_BLOCK_Y);
+    return true;
 }
 
 bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args, CmLaunch *launch,
@@ -320,6 +344,8 @@ bool cm_filter_plan(const CmScaleJob *job, CmTables *tables, CmFilterArgs *args,
     if (!planned)
         return false;
 
+    if (lay_out_rgba64(args, launch))
+        return true;
     if (longest_window(args) <= CM_GATHER_TAPS) {
         *launch = lay_out_gather(args);
         return true;

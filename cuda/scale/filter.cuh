@@ -252,7 +252,7 @@ template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
     __shared__ Middles<Sample> middles[tile_rows][CM_FILTER_THREADS];
     __shared__ float inputs[4][tile_rows][CM_FILTER_THREADS];
 
-    const CmFilterPass &pass = pass_of_block(args);
+    const CmFilterPass &pass = args.pass[index_of_pass(args)];
     const CmScaleFrame &frame = args.frame[blockIdx.z];
     const int left = (int)blockIdx.x * pass.block_width;
     const int first = ((int)blockIdx.y - pass.first_block_row) * pass.block_height;
@@ -267,7 +267,8 @@ template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
 
 } // namespace filter
 
-extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS, CM_FILTER_BLOCKS)
+extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS,
+                                             CM_BLOCKS_BY_CARD(CM_FILTER_BLOCKS, 7))
     scale_filter(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint8_t>(args);

@@ -30,6 +30,13 @@
 #define CM_GATHER_BLOCK_X 32
 #define CM_GATHER_BLOCK_Y 4
 
+/* Direct passes of four 16-bit channels have two more kernels that gather. scale_rgba64_long takes
+ * windows of 5 or 6 columns and 3 to 5 rows. scale_rgba64_sparse has a thread for each column of a
+ * window, for those of CM_GATHER_TAPS that lie far apart. */
+#define CM_LONG_COLUMNS 6
+#define CM_LONG_FEWEST_ROWS 3
+#define CM_LONG_ROWS 5
+
 /* Fraction bits of a sample after the vertical step, and after both. */
 #define CM_FILTER_MIDDLE_BITS 6
 #define CM_FILTER_RESULT_BITS 8

@@ -42,9 +42,10 @@ CM_INLINE int middle(int64_t sum, int bits)
     return cm_filter_middle_deep(sum);
 }
 
-CM_INLINE const CmFilterPass &pass_of_block(const CmFilterArgs &args)
+/* Of the block. */
+CM_INLINE int index_of_pass(const CmFilterArgs &args)
 {
-    return args.pass[args.n_passes > 1 && (int)blockIdx.y >= args.pass[1].first_block_row];
+    return args.n_passes > 1 && (int)blockIdx.y >= args.pass[1].first_block_row;
 }
 
 /* A pixel that is loaded or stored at once, where its size is a power of two. */

@@ -75,7 +75,7 @@ CM_INLINE void convert_pixel(const CmFilterArgs &args, const CmFilterPass &pass,
 
 template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args)
 {
-    const CmFilterPass &pass = pass_of_block(args);
+    const CmFilterPass &pass = args.pass[index_of_pass(args)];
     const CmScaleFrame &frame = args.frame[blockIdx.z];
     const int x = (int)(blockIdx.x * CM_GATHER_BLOCK_X + threadIdx.x);
     const int y = (int)((blockIdx.y - pass.first_block_row) * CM_GATHER_BLOCK_Y + threadIdx.y);
@@ -115,4 +115,4 @@ template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args
 CM_GATHER_KERNEL(scale_gather2, uint8_t, 2, CM_BLOCKS_THAT_FIT(12))
 CM_GATHER_KERNEL(scale_gather2_deep, uint16_t, 2, CM_BLOCKS_THAT_FIT(12))
 CM_GATHER_KERNEL(scale_gather4, uint8_t, CM_GATHER_TAPS, 8)
-CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, 8)
+CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, CM_BLOCKS_BY_CARD(8, 6))

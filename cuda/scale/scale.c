@@ -3,6 +3,7 @@
 
 #include "scale/filter.h"
 #include "scale/linear.h"
+#include "scale/matrix.h"
 #include "scale/rgb.h"
 
 #include <stdlib.h>
@@ -19,18 +20,25 @@ static bool upload(CmScaler *scaler, const CmTables *tables, CmError *error)
     if (tables->used > scaler->tables.size &&
         !cm_block_resize(device, &scaler->tables, tables->capacity, error))
         return false;
-    scaler->rgb.tables = scaler->linear.tables = scaler->filter.tables = scaler->tables.data;
+    scaler->rgb.tables = scaler->linear.tables = scaler->filter.tables =
+        scaler->matrix.filter.tables = scaler->tables.data;
     return device->ops->write(device, scaler->tables.data, tables->data, tables->used, error);
 }
 
 static bool plan_picture(CmScaler *scaler, const CmScaleJob *job, CmTables *tables, CmError *error)
 {
     CmLaunch *launch = &scaler->picture_launch;
+    scaler->matrix_launch = (CmLaunch){0};
     if (cm_rgb_suits(job))
         return cm_rgb_plan(job, tables, &scaler->rgb, launch, error);
     if (cm_linear_suits(job))
         return cm_linear_plan(job, tables, &scaler->linear, launch, error);
-    return cm_filter_plan(job, tables, &scaler->filter, launch, error);
+    if (!cm_filter_plan(job, tables, &scaler->filter, launch, error))
+        return false;
+    /* Clusters came with Hopper, which scale_matrix is tuned for. */
+    return !scaler->device->has_clusters || !cm_filter_reads_rows(launch) ||
+           cm_matrix_plan(job, &scaler->filter, tables, &scaler->matrix, &scaler->matrix_launch,
+                          error);
 }
 
 static bool plan_unpairing(CmScaler *scaler, const CmLayout *in, CmError *error)
@@ -128,20 +136,36 @@ static bool launch_linear(CmScaler *scaler, const CmImage *src, const CmImage *d
     return launch_frames(scaler, scaler->picture_launch, args, count, error);
 }
 
-static bool launch_filter(CmScaler *scaler, bool border, const CmImage *src, const CmImage *dst,
-                          int count, CmError *error)
+static void aim_filter(const CmScaler *scaler, const CmRect *target, const CmImage *src,
+                       const CmImage *dst, int count, CmFilterArgs *args)
 {
-    CmFilterArgs *args = border ? &scaler->border : &scaler->filter;
     args->n_frames = count;
-    set_frames(scaler, border ? &(CmRect){0} : &scaler->target, src, dst, count, args->frame);
+    set_frames(scaler, target, src, dst, count, args->frame);
     for (CmFilterPass *pass = args->pass; pass < args->pass + args->n_passes; pass++) {
         for (int i = 0; i < pass->n_sources; i++)
             pass->source[i].pitch = src->pitch[pass->source[i].plane];
         for (int i = 0; i < pass->n_outputs; i++)
             pass->output[i].pitch = dst->pitch[pass->output[i].plane];
     }
-    return launch_frames(scaler, border ? scaler->border_launch : scaler->picture_launch, args,
-                         count, error);
+}
+
+static bool launch_border(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
+                          CmError *error)
+{
+    aim_filter(scaler, &(CmRect){0}, src, dst, count, &scaler->border);
+    return launch_frames(scaler, scaler->border_launch, &scaler->border, count, error);
+}
+
+static bool launch_filter(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
+                          CmError *error)
+{
+    if (scaler->matrix_launch.grid[0] > 0) {
+        aim_filter(scaler, &scaler->target, src, dst, count, &scaler->matrix.filter);
+        if (cm_matrix_reaches(&scaler->matrix.filter))
+            return launch_frames(scaler, scaler->matrix_launch, &scaler->matrix, count, error);
+    }
+    aim_filter(scaler, &scaler->target, src, dst, count, &scaler->filter);
+    return launch_frames(scaler, scaler->picture_launch, &scaler->filter, count, error);
 }
 
 static bool launch_picture(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
@@ -152,7 +176,7 @@ static bool launch_picture(CmScaler *scaler, const CmImage *src, const CmImage *
         return launch_rgb(scaler, src, dst, count, error);
     if (twin == cm_linear_twin)
         return launch_linear(scaler, src, dst, count, error);
-    return launch_filter(scaler, false, src, dst, count, error);
+    return launch_filter(scaler, src, dst, count, error);
 }
 
 bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst, int count,
@@ -163,8 +187,7 @@ bool cm_scaler_process(CmScaler *scaler, const CmImage *src, const CmImage *dst,
         const CmImage *from = scaler->unpairs ? &scaler->planes : src;
         if (scaler->unpairs && !cm_repacker_process(&scaler->repacker, src, from, 1, error))
             return false;
-        if (scaler->border_launch.grid[0] > 0 &&
-            !launch_filter(scaler, true, from, dst, length, error))
+        if (scaler->border_launch.grid[0] > 0 && !launch_border(scaler, from, dst, length, error))
             return false;
         if (!launch_picture(scaler, from, dst, length, error))
             return false;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/device.h"
-#include "scale/filter_args.h"
+#include "scale/matrix_args.h"
 #include "scale/repack.h"
 #include "scale/rgb_args.h"
 
@@ -39,6 +39,10 @@ typedef struct {
     CmRgbArgs rgb;
     CmLinearArgs linear;
     CmFilterArgs filter, border;
+
+    /* Where it has a grid, this takes the place of `filter` for aligned frames. */
+    CmLaunch matrix_launch;
+    CmMatrixArgs matrix;
 
     /* A paired input goes through these planes, a frame at a time. */
     bool unpairs;

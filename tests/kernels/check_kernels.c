@@ -70,6 +70,58 @@ static void test_scale(gconstpointer data)
     }
 }
 
+static const CmDeviceOps *real_ops;
+static int launches[CM_N_KERNELS];
+
+static bool count_launch(CmDevice *device, const CmLaunch *launch, CmError *error)
+{
+    launches[launch->kernel]++;
+    return real_ops->launch(device, launch, error);
+}
+
+/* The kernels that only take certain sizes. Among these are tiles of one round and of many, blocks
+ * of many tiles, and windows of each size that scale_rgba64_long has. */
+static void test_shrinking(gconstpointer unused)
+{
+    static const int sizes[][4] = {
+        {1600, 200, 151, 37}, {1024, 90, 301, 49},  {640, 130, 152, 41},  {1024, 150, 303, 63},
+        {4096, 700, 170, 9},  {96, 9000, 27, 2901}, {2048, 31, 1001, 31},
+    };
+    static const char *const formats[][2] = {
+        {"GRAY8", "GRAY8"},         {"BGR", "BGR"},
+        {"RGBA", "RGBA"},           {"NV12", "NV12"},
+        {"I420", "RGBP"},           {"NV12", "BGRx"},
+        {"P010_10LE", "P010_10LE"}, {"RGBA64_LE", "RGBA64_LE"},
+    };
+    static const CmScaleSettings methods[] = {
+        {CM_SCALE_AREA}, {CM_SCALE_BICUBIC}, {CM_SCALE_BILINEAR, true}, {CM_SCALE_LANCZOS, true}};
+    CmDeviceOps ops = *(real_ops = gpu.device->ops);
+    ops.launch = count_launch;
+    gpu.device->ops = &ops;
+    for (int i = 0; i < CM_COUNT(sizes) * CM_COUNT(formats); i++) {
+        const int *size = sizes[i / CM_COUNT(formats)];
+        const char *const *format = formats[i % CM_COUNT(formats)];
+        const CmLayout in = layout_of(format[0], size[0], size[1]);
+        const CmLayout out = layout_of(format[1], size[2], size[3]);
+        for (int m = 0; m < CM_COUNT(methods); m++)
+            check_scale(&methods[m], in, out, ALIGNED);
+        check_scale(&methods[0], in, out, UNALIGNED);
+        check_scale(&methods[1], in, out, UNALIGNED);
+        CmScaleSettings boxed = methods[2];
+        boxed.crop = (CmRect){32, 2, in.width - 64, in.height - 2};
+        boxed.target = (CmRect){2, 2, out.width - 5, out.height - 3};
+        check_scale(&boxed, in, out, ALIGNED);
+    }
+    gpu.device->ops = real_ops;
+
+    g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_long], >=, 6);
+    g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_sparse], >=, 4);
+    if (gpu.device->has_clusters) {
+        g_assert_cmpint(launches[CM_KERNEL_scale_matrix], >=, 60);
+        g_assert_cmpint(launches[CM_KERNEL_scale_matrix_deep], >=, 12);
+    }
+}
+
 /* Each byte mostly stays near one level, and now and then visits a few others or dims, so that
  * modes are made, matched, reordered and pruned, and shadows occur. */
 static void paint_scene(Pair *pair)
@@ -236,6 +288,7 @@ int main(int argc, char **argv)
 
     for (int i = 0; i < CM_COUNT(methods); i++)
         add(methods[i].path, &methods[i].settings, test_scale);
+    add("/scale/shrinking", NULL, test_shrinking);
     add("/mog2/mask", GINT_TO_POINTER(CM_MOG2_MASK), test_mog2_formats);
     add("/mog2/background", GINT_TO_POINTER(CM_MOG2_BACKGROUND), test_mog2_formats);
     add("/mog2/foreground", GINT_TO_POINTER(CM_MOG2_FOREGROUND), test_mog2_formats);

@@ -152,7 +152,11 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? PITCH_ALIGNMENT : 0;
+    /* As on a small Hopper, so that the plans for one are made too. */
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? PITCH_ALIGNMENT
+          : attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT
+              ? 16
+              : attrib == CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH;
     return CUDA_SUCCESS;
 }
 
