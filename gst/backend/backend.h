@@ -63,6 +63,9 @@ typedef struct {
      * that other elements share. A turn that was `taken` has to be followed by begin(). */
     bool (*take_turn)(GstCmBackend *backend, GstCmWait wait, bool *taken, CmError *error);
 
+    /* Whether several elements take such turns on the device. */
+    bool (*has_rivals)(GstCmBackend *backend);
+
     /* Starts a batch without waiting for it. */
     bool (*begin)(GstCmBackend *backend, const GstCmBatch *batch, CmError *error);
 

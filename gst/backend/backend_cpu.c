@@ -57,6 +57,11 @@ static bool cpu_take_turn(GstCmBackend *backend, GstCmWait wait, bool *taken, Cm
     return true;
 }
 
+static bool cpu_has_rivals(GstCmBackend *backend)
+{
+    return false;
+}
+
 /* The work is left to finish(). Done here, it would hold up the frames of the batch before. */
 static bool cpu_begin(GstCmBackend *backend, const GstCmBatch *batch, CmError *error)
 {
@@ -104,6 +109,7 @@ GstCmBackend *gst_cm_cpu_backend_open(CmError *error)
         .new_output_pool = cpu_new_output_pool,
         .accept = cpu_accept,
         .take_turn = cpu_take_turn,
+        .has_rivals = cpu_has_rivals,
         .begin = cpu_begin,
         .finish = cpu_finish,
         .wait_for_mark = cpu_wait_for_mark,

@@ -25,7 +25,7 @@ typedef struct {
     CUevent handover;              /* recorded on one stream and at once waited for by another */
     size_t pool_bytes;
     GstCmGate *gate;
-    bool in_gate;
+    bool takes_turns, in_gate;
 } CudaBackend;
 
 /* A job's own memory is made when it first needs it, and then kept. */
@@ -78,7 +78,7 @@ static bool ensure_stream(CUstream *stream, CmError *error)
 /* Makes what is queued on `later` from now on wait for what is on `earlier` so far. */
 static bool order(CudaBackend *self, CUstream earlier, CUstream later, CmError *error)
 {
-    return gst_cm_record(&self->handover, earlier, error) &&
+    return gst_cm_mark(&self->handover, earlier, error) &&
            CM_CU(error, StreamWaitEvent, later, self->handover, 0);
 }
 
@@ -230,7 +230,7 @@ static bool cuda_accept(GstCmBackend *backend, GstCmJob *base_job, CmError *erro
     const bool accepted =
         (gst_cm_cuda_context_of(base_job->input) ? accept_cuda_input(self, job, error)
                                                  : accept_host_input(self, job, error)) &&
-        (!job->input_stream || gst_cm_record(&job->input_ready, job->input_stream, error)) &&
+        (!job->input_stream || gst_cm_mark(&job->input_ready, job->input_stream, error)) &&
         (!base_job->output || accept_output(self, job, error));
     end_step(self);
     gst_cm_stats_set(backend->stats, GST_CM_STAT_GPU_MEMORY,
@@ -303,10 +303,18 @@ static bool cuda_take_turn(GstCmBackend *backend, GstCmWait wait, bool *taken, C
     CudaBackend *self = (CudaBackend *)backend;
     if (!begin_step(self, "queue", error))
         return false;
+    if (!self->takes_turns)
+        gst_cm_gate_add_takers(self->gate, 1);
+    self->takes_turns = true;
     const bool ok = gst_cm_gate_enter(self->gate, wait, &self->in_gate, error);
     end_step(self);
     *taken = self->in_gate;
     return ok;
+}
+
+static bool cuda_has_rivals(GstCmBackend *backend)
+{
+    return gst_cm_gate_takers(((CudaBackend *)backend)->gate) > 1;
 }
 
 /* Also after a failure, whose error it then keeps. */
@@ -420,6 +428,8 @@ static void free_backend_resources(CudaBackend *self, CudaJob *unused)
 {
     if (self->parent.device)
         self->parent.device->ops->destroy(self->parent.device);
+    if (self->takes_turns)
+        gst_cm_gate_add_takers(self->gate, -1);
     gst_cm_gate_unref(self->gate);
     if (self->handover)
         CM_CU_CLEANUP(EventDestroy, self->handover);
@@ -454,6 +464,7 @@ GstCmBackend *gst_cm_cuda_backend_open(GstObject *object, CmError *error)
         .new_output_pool = cuda_new_output_pool,
         .accept = cuda_accept,
         .take_turn = cuda_take_turn,
+        .has_rivals = cuda_has_rivals,
         .begin = cuda_begin,
         .finish = cuda_finish,
         .wait_for_mark = cuda_wait_for_mark,

@@ -12,6 +12,7 @@
 struct GstCmGate {
     GstCudaContext *context;
     int users; /* under the list's lock */
+    _Atomic int takers;
 
     GMutex lock;
     bool occupied;
@@ -133,4 +134,14 @@ bool gst_cm_gate_leave(GstCmGate *gate, CUstream stream, CmError *error)
     gate->oldest = (gate->oldest + 1) % MAX_LAUNCHES;
     admit_next(gate);
     return recorded;
+}
+
+void gst_cm_gate_add_takers(GstCmGate *gate, int count)
+{
+    gate->takers += count;
+}
+
+int gst_cm_gate_takers(const GstCmGate *gate)
+{
+    return gate->takers;
 }

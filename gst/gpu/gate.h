@@ -22,3 +22,7 @@ bool gst_cm_gate_enter(GstCmGate *gate, GstCmWait wait, bool *entered, CmError *
 
 /* Counts what was queued on `stream` since entering as one launch, and lets the next caller in. */
 bool gst_cm_gate_leave(GstCmGate *gate, CUstream stream, CmError *error);
+
+/* The count of the users that take turns, which they keep themselves. */
+void gst_cm_gate_add_takers(GstCmGate *gate, int count);
+int gst_cm_gate_takers(const GstCmGate *gate);

@@ -52,6 +52,12 @@ bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
            CM_CU(error, EventRecord, *event, stream);
 }
 
+bool gst_cm_mark(CUevent *event, CUstream stream, CmError *error)
+{
+    return (*event || CM_CU(error, EventCreate, event, CU_EVENT_DISABLE_TIMING)) &&
+           CM_CU(error, EventRecord, *event, stream);
+}
+
 bool gst_cm_stream_finish(GstCudaStream *stream, CmError *error)
 {
     if (!gst_cm_cuda_push(stream->context, error))

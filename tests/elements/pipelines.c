@@ -133,11 +133,38 @@ static void test_stopping_with_cuda_output(const Subject *subject)
                    SOURCE " ! @ ! video/x-raw,format=NV12 ! " SINK("out"));
 }
 
+static GstPadProbeReturn drop_early_frames(GstPad *pad, GstPadProbeInfo *info, gpointer frames)
+{
+    const GstClockTime end = GPOINTER_TO_INT(frames) * FRAME_DURATION;
+    return GST_BUFFER_PTS(info->data) < end ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+/* Before a paused sink an element takes a frame every 10 ms at most, so that a short preroll does
+ * not fill its pools. It does go on, as another branch may need that to preroll. */
+static void test_preroll_behind_a_late_branch(const Subject *subject)
+{
+    const int missed = 6;
+    GstElement *pipeline = pipeline_new(
+        subject, test_backend, 8, SOURCE " ! tee name=t ! @ ! " SINK("out") " t. ! " SINK("late"));
+    g_autoptr(GstElement) late = gst_bin_get_by_name(GST_BIN(pipeline), "late");
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(late, "sink");
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, drop_early_frames, GINT_TO_POINTER(missed),
+                      NULL);
+
+    const gint64 start = g_get_monotonic_time();
+    reach(pipeline, GST_STATE_PAUSED);
+    g_assert_cmpint(g_get_monotonic_time() - start, >=, (missed - 1) * 10000);
+    reach(pipeline, GST_STATE_PLAYING);
+    assert_frames(pipeline, 0, missed);
+    pipeline_free(pipeline);
+}
+
 void add_pipeline_tests(void)
 {
     add_filter_test("flushing-seeks", NEEDS_NOTHING, test_flushing_seeks);
     add_filter_test("segment-seeks", NEEDS_NOTHING, test_segment_seeks);
     add_filter_test("tee", NEEDS_NOTHING, test_tee);
+    add_filter_test("late-branch", NEEDS_NOTHING, test_preroll_behind_a_late_branch);
     add_filter_test("stopping", NEEDS_NOTHING, test_stopping);
     add_filter_test("stopping-with-cuda-output", NEEDS_CUDA, test_stopping_with_cuda_output);
 }
