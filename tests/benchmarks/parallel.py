@@ -9,7 +9,8 @@ from results import Results
 from sections import gain
 from workload import Workload, label
 
-JOINED_COPIES = 10
+# For so many copies of the clip, the least gain of the chain, and the least with start and stop.
+JOINED_TARGETS = {40: (5.5, 4.5), 10: (5.5, 4.5), 1: (None, None)}
 FULL_HD = (1920, 1080)
 PIECE_FRAMES, LONG_COPIES, BASELINE_COPIES = 240, 30, 4
 KEY_DISTANCES = (30, 240)
@@ -50,7 +51,7 @@ def _measure_clip(work: Workload, results: Results, repeats: int, ours: str) -> 
         "decoders start partly before it, and delay it. The last column also counts the time to "
         "the first frame and to stop, in a CUDA context that is already there."
     )
-    for copies, target in ((JOINED_COPIES, 4), (1, None)):
+    for copies, targets in JOINED_TARGETS.items():
         name = f"{copies} copies" if copies > 1 else "1 copy"
         source = work.parsed(work.joined(work.clip, copies) if copies > 1 else None)
         chain, decoding, alone = time_chains(
@@ -62,11 +63,13 @@ def _measure_clip(work: Workload, results: Results, repeats: int, ours: str) -> 
             "--no-preroll",
         )
         _add_rates(results, table, f"{name}, one decoder alone", alone)
-        for row, runs, least in (("decoding alone", decoding, None), ("the chain", chain, target)):
+        rows = (("decoding alone", decoding, (None, None)), ("the chain", chain, targets))
+        for row, runs, (least, least_whole) in rows:
             _add_rates(results, table, f"{name}, {row}", runs)
             add = partial(results.add, table, f"{name}, {row}")
             add(OVER_ONE, partial(gain, runs, alone), at_least=least)
-            add("the same, with start and stop", partial(_whole_gain, runs, alone))
+            whole = partial(_whole_gain, runs, alone)
+            add("the same, with start and stop", whole, at_least=least_whole)
 
 
 def _measure_full_hd(work: Workload, results: Results, repeats: int, ours: str) -> None:

@@ -60,6 +60,7 @@ def measure(results: Results, repeats: int, device: str = "cuda", size: Size = (
         f"resize to {label(size)}, float32 RGB, us": "planar",
         "The same in channels_last, us": "packed",
         "PyTorch in its faster layout, us": "torch",
+        "PyTorch in its default layout, us": "torch_planar",
     }
     results.notes[gains] = "The faster layout counts on both sides. Inputs rotate through memory."
     for (row, column), outcome in zip(cases, outcomes, strict=False):

@@ -46,10 +46,12 @@ def compare(case: str, device: str, repeats: int) -> dict[str, list[float]]:
 
     timed = wall_times if device == "cpu" else torch_peer.samples
     layouts = torch_peer.inputs(width, height, device)
+    torch_times = [timed(frames, theirs, repeats) for frames in layouts]
     return {
         "planar": timed(layouts[0], partial(cudamotion.resize, **options), repeats),
         "packed": timed(layouts[1], packed, repeats),
-        "torch": torch_peer.faster([timed(frames, theirs, repeats) for frames in layouts]),
+        "torch": torch_peer.faster(torch_times),
+        "torch_planar": torch_times[0],
     }
 
 

@@ -137,7 +137,7 @@ class Bench:
             rows.append((f"upscale {small} to {large}, {form}", case, limit))
         case = f"scale:GRAY8:{large}:GRAY8:{small}:1:0"
         rows.append((f"downscale the mask to {small}", case, None))
-        for batch, limit in ((1, 75), (8, 30)):
+        for batch, limit in ((1, 65), (8, 20)):
             name = f"MOG2 {large}, {batch} a launch"
             rows += [
                 (f"{name}, BGR", f"mog2:BGR:{small}:{work.bgr_file()}:{large}:{batch}", limit),
@@ -167,14 +167,11 @@ class Bench:
             if count == 1:
                 add("chain over one decoder", partial(share_of, chain, [alone]), at_least=0.95)
             else:
-                floor = {14: 0.9, 28: 0.9}.get(count)
-                add(
-                    "chain over the best decoding", partial(share_of, chain, baselines), None, floor
-                )
+                add("chain over the best decoding", partial(share_of, chain, baselines), None, 0.95)
             ceiling = 0.25 if count == 14 else None
             add("added CPU ms a frame", partial(added_cpu_ms, chain, alone), ceiling)
             add("GPU MB, decoding alone", alone.gpu_megabytes)
-            add("GPU MB, chain", chain.gpu_megabytes)
+            add("GPU MB, chain", chain.gpu_megabytes, 450 if count == 1 else None)
 
     def depth(self) -> None:
         alone, by_depth = self._depth_runs
