@@ -113,11 +113,10 @@ void add_filter_test(const char *name, Needs needs, void (*test)(const Subject *
     add_for_subjects(name, needs, test, FALSE);
 }
 
-/* A stream that stays open, so that the kernels are loaded once and not for every rig. At this
- * depth it takes no turns at the gate. */
+/* A stream that stays open, so that the kernels are loaded once and not for every rig. */
 static Rig *keep_kernels_loaded(void)
 {
-    Rig *rig = rig_new("cudamog2 queue-depth=1");
+    Rig *rig = rig_new("cudamog2");
     rig_set_input(rig, "NV12", 64, 48);
     for (int i = 0; i < 3; i++)
         rig_assert_output(rig, "video/x-raw");
