@@ -144,8 +144,7 @@ bool cm_stream_memory_allocate(CmStreamMemory *memory, CmResizeGpu *gpu, size_t 
     return true;
 }
 
-/* An event that a thread can sleep on would hold up the caller's stream for 2 us. Waits are rare.
- */
+/* An event that a thread can sleep on would hold up the caller's stream for 2 us. */
 bool cm_resize_mark(CUevent *event, CUstream stream, CmError *error)
 {
     return CM_CU(error, EventCreate, event, CU_EVENT_DISABLE_TIMING) &&

@@ -151,11 +151,28 @@ bool cm_resize_job_is_done(CmResizeJob *job)
     return result != CUDA_ERROR_NOT_READY;
 }
 
+/* A wait for the event itself would spin, so a stream waits for it, and the thread for that. */
+static void sleep_until(CUevent event)
+{
+    CmError error;
+    CUstream stream = NULL;
+    CmDevice *device = NULL;
+    if (CM_CU(&error, StreamCreate, &stream, CU_STREAM_NON_BLOCKING) &&
+        CM_CU(&error, StreamWaitEvent, stream, event, 0))
+        device = cm_device_new_gpu(stream, &error);
+    if (!device || !device->ops->wait(device, &error))
+        CM_CU_CLEANUP(EventSynchronize, event);
+    if (device)
+        device->ops->destroy(device);
+    if (stream)
+        CM_CU_CLEANUP(StreamDestroy, stream);
+}
+
 void cm_resize_job_free(CmResizeJob *job)
 {
     if (cm_resize_enter_to_free(job->gpu)) {
         if (!job->is_done)
-            CM_CU_CLEANUP(EventSynchronize, job->finished);
+            sleep_until(job->finished);
         if (job->finished)
             CM_CU_CLEANUP(EventDestroy, job->finished);
         cm_staging_give_back(job->gpu, job->tables);
