@@ -8,9 +8,9 @@
 #define CM_BLOCKS_THAT_FIT(wanted) (wanted)
 #endif
 
-/* For a kernel that takes more registers from Blackwell on, and would spill them. */
-#if __CUDA_ARCH__ >= 1000
-#define CM_BLOCKS_BY_CARD(before, from_blackwell) (from_blackwell)
+/* For a kernel that takes more registers from some architecture on, and would spill them. */
+#ifdef __CUDA_ARCH__
+#define CM_BLOCKS_FROM(arch, fewer, usual) (__CUDA_ARCH__ >= (arch) ? (fewer) : (usual))
 #else
-#define CM_BLOCKS_BY_CARD(before, from_blackwell) (before)
+#define CM_BLOCKS_FROM(arch, fewer, usual) (usual)
 #endif

@@ -268,7 +268,7 @@ template <typename Sample> CM_INLINE void run(const CmFilterArgs &args)
 } // namespace filter
 
 extern "C" __global__ void __launch_bounds__(CM_FILTER_THREADS,
-                                             CM_BLOCKS_BY_CARD(CM_FILTER_BLOCKS, 7))
+                                             CM_BLOCKS_FROM(1200, 7, CM_FILTER_BLOCKS))
     scale_filter(const __grid_constant__ CmFilterArgs args)
 {
     filter::run<uint8_t>(args);

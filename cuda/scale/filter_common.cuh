@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What scale_filter, scale_gather and scale_rgb share. */
+/* What the kernels that scale by tables of weights share. */
 #pragma once
 
 #include "core/address.cuh"

@@ -115,4 +115,4 @@ template <typename Sample, int Taps> CM_INLINE void run(const CmFilterArgs &args
 CM_GATHER_KERNEL(scale_gather2, uint8_t, 2, CM_BLOCKS_THAT_FIT(12))
 CM_GATHER_KERNEL(scale_gather2_deep, uint16_t, 2, CM_BLOCKS_THAT_FIT(12))
 CM_GATHER_KERNEL(scale_gather4, uint8_t, CM_GATHER_TAPS, 8)
-CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, CM_BLOCKS_BY_CARD(8, 6))
+CM_GATHER_KERNEL(scale_gather4_deep, uint16_t, CM_GATHER_TAPS, CM_BLOCKS_FROM(1200, 6, 8))

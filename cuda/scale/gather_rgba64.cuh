@@ -139,7 +139,7 @@ CM_INLINE void run_sparse(const CmFilterArgs &args)
 } // namespace gather_rgba64
 
 extern "C" __global__ void __launch_bounds__(CM_GATHER_BLOCK_X *CM_GATHER_BLOCK_Y,
-                                             CM_BLOCKS_BY_CARD(6, 5))
+                                             CM_BLOCKS_FROM(1200, 5, 6))
     scale_rgba64_long(const __grid_constant__ CmFilterArgs args)
 {
     gather_rgba64::run_long(args);

@@ -240,4 +240,4 @@ template <typename Sample> CM_INLINE void run(const CmMatrixArgs &args)
     }
 
 CM_MATRIX_KERNEL(scale_matrix, uint8_t, CM_MATRIX_BLOCKS)
-CM_MATRIX_KERNEL(scale_matrix_deep, uint16_t, CM_BLOCKS_BY_CARD(CM_MATRIX_BLOCKS, 1))
+CM_MATRIX_KERNEL(scale_matrix_deep, uint16_t, CM_BLOCKS_FROM(1000, 1, CM_MATRIX_BLOCKS))

@@ -24,7 +24,8 @@ struct Sums {
     int upper[2], lower[2];
 };
 
-/* Turing multiplies a quarter at a time. */
+/* Turing multiplies a quarter at a time. Its PTX serves the cards that are newer than the toolkit.
+ */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
 #define CM_MULTIPLY_QUARTER(types, sums, a, b)                                                     \
     asm("mma.sync.aligned.m8n8k16.row.col.s32." types ".s32 {%0, %1}, {%2}, {%3}, {%0, %1};"       \
