@@ -227,8 +227,7 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange tra
     const gboolean starting = transition == GST_STATE_CHANGE_READY_TO_PAUSED;
     if (starting && !start(self))
         return GST_STATE_CHANGE_FAILURE;
-    gst_cm_flight_set_paused(&self->flight,
-                             GST_STATE_TRANSITION_NEXT(transition) != GST_STATE_PLAYING);
+    gst_cm_flight_set_prerolling(&self->flight, starting);
 
     const GstStateChangeReturn result =
         GST_ELEMENT_CLASS(gst_cm_base_parent_class)->change_state(element, transition);

@@ -13,8 +13,9 @@
 /* Where the average starts, and the most that one pause adds to it. */
 #define LONGEST_INTERVAL (40 * GST_MSECOND)
 
-/* How long a paused element holds back a frame that would wait behind another. */
-#define PAUSED_PACE_MICROSECONDS 10000
+/* So many frames of the first preroll wait for the one before them, each for at most so long. */
+#define PACED_FRAMES 8
+#define PACE_MICROSECONDS 10000
 
 void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad, GstCmStats *stats)
 {
@@ -326,23 +327,24 @@ static void run_task(gpointer data)
 
 /* With the lock held. While a sink prerolls, every element before it would fill up with frames, and
  * their pools never shrink. The wait has an end, as another branch may need those frames to flow.
- * Streams that compete for the device come to need all their frames, so they may as well make them
- * now. */
-static void pace_while_paused(GstCmFlight *flight)
+ * Streams that compete for the device come to need all their frames, and had better make them now.
+ */
+static void pace_preroll(GstCmFlight *flight)
 {
-    if (!flight->paused || flight->backend->ops->has_rivals(flight->backend))
+    if (flight->frames_to_pace == 0 || flight->backend->ops->has_rivals(flight->backend))
         return;
-    const gint64 end = g_get_monotonic_time() + PAUSED_PACE_MICROSECONDS;
-    while (flight->paused && obstacle(flight) == GST_FLOW_OK &&
+    const gint64 end = g_get_monotonic_time() + PACE_MICROSECONDS;
+    while (flight->frames_to_pace > 0 && obstacle(flight) == GST_FLOW_OK &&
            (flight->in_flight > 0 || flight->driving))
         if (!g_cond_wait_until(&flight->progress, &flight->lock, end))
-            return;
+            break;
+    flight->frames_to_pace = MAX(flight->frames_to_pace - 1, 0);
 }
 
 GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight)
 {
     g_mutex_lock(&flight->lock);
-    pace_while_paused(flight);
+    pace_preroll(flight);
     while (obstacle(flight) == GST_FLOW_OK && flight->in_flight >= flight->depth)
         g_cond_wait(&flight->progress, &flight->lock);
     const GstFlowReturn flow = obstacle(flight);
@@ -471,10 +473,10 @@ void gst_cm_flight_set_depth(GstCmFlight *flight, guint depth)
     g_mutex_unlock(&flight->lock);
 }
 
-void gst_cm_flight_set_paused(GstCmFlight *flight, gboolean paused)
+void gst_cm_flight_set_prerolling(GstCmFlight *flight, gboolean prerolling)
 {
     g_mutex_lock(&flight->lock);
-    flight->paused = paused;
+    flight->frames_to_pace = prerolling ? PACED_FRAMES : 0;
     g_cond_signal(&flight->progress);
     g_mutex_unlock(&flight->lock);
 }

@@ -33,10 +33,11 @@ typedef struct {
     GQueue spare;   /* the most recently used first, so a light load touches few of them */
     GList *events;  /* that came after the latest frame, and wait for it to leave */
     guint in_flight;
+    int frames_to_pace;
     GstClockTime last_arrival, mean_interval;
     GstClockTime idle_since; /* when the last frame had been pushed; 0 while busy */
     gboolean driving;        /* a thread is launching, waiting for the device or pushing */
-    gboolean task_started, paused, flushing, failed, error_posted;
+    gboolean task_started, flushing, failed, error_posted;
     GstFlowReturn flow; /* of the latest push */
     gboolean flow_told; /* upstream has been given that */
 
@@ -51,8 +52,8 @@ void gst_cm_flight_init(GstCmFlight *flight, GstElement *element, GstPad *srcpad
                         GstCmStats *stats);
 void gst_cm_flight_clear(GstCmFlight *flight);
 
-/* Whether the element is in a state below PLAYING. */
-void gst_cm_flight_set_paused(GstCmFlight *flight, gboolean paused);
+/* Whether the element has started and not yet played. */
+void gst_cm_flight_set_prerolling(GstCmFlight *flight, gboolean prerolling);
 
 /* Waits until there is room for one more frame. */
 GstFlowReturn gst_cm_flight_wait_for_room(GstCmFlight *flight);

@@ -139,7 +139,7 @@ static GstPadProbeReturn drop_early_frames(GstPad *pad, GstPadProbeInfo *info, g
     return GST_BUFFER_PTS(info->data) < end ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
 }
 
-/* Before a paused sink an element takes a frame every 10 ms at most, so that a short preroll does
+/* In its first preroll an element takes its first frames 10 ms apart, so that a short preroll does
  * not fill its pools. It does go on, as another branch may need that to preroll. */
 static void test_preroll_behind_a_late_branch(const Subject *subject)
 {
