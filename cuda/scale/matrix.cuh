@@ -37,8 +37,7 @@ CM_INLINE CmSpan load_span(const CmMatrixArgs &args, uint32_t offset, int index)
     return {span.x, span.y};
 }
 
-/* The weights across are here too. From L1 they would queue behind the rows that are on their way.
- */
+/* From L1, the weights across would queue behind the rows that are on their way. */
 template <typename Sample> struct Shared {
     Columns<Sample> columns;
     uint4 weights[CM_MATRIX_MOST_STEPS][32];
@@ -77,7 +76,8 @@ template <typename Sample> struct Block {
             __pipeline_memcpy_async(
                 &shared.groups[own],
                 table<CmSpan>(args, matrix.windows) + (blockIdx.x * groups + own), sizeof(CmSpan));
-        const uint4 *weights = table<uint4>(args, matrix.across) + blockIdx.x * matrix.steps * 32;
+        const uint32_t before = blockIdx.x * matrix.steps * 32;
+        const uint4 *weights = table<uint4>(args, matrix.across) + before;
 #pragma unroll 1
         for (int i = own; i < matrix.steps * 32; i += CM_MATRIX_WARPS * 32)
             __pipeline_memcpy_async(shared.weights[0] + i, weights + i, sizeof(uint4));

@@ -94,8 +94,9 @@ template <> struct Down<uint8_t> {
 #pragma unroll
         for (int w = 0; w < 4; w++) {
             const uint4 a = transposed(round.word[w]), b = transposed(round.word[w] + 4);
-            add_pair(sums[2 * w], {{a.x, b.x}, {a.y, b.y}}, low, high);
-            add_pair(sums[2 * w + 1], {{a.z, b.z}, {a.w, b.w}}, low, high);
+            const int pair = 2 * w;
+            add_pair(sums[pair], {{a.x, b.x}, {a.y, b.y}}, low, high);
+            add_pair(sums[pair + 1], {{a.z, b.z}, {a.w, b.w}}, low, high);
         }
     }
 
@@ -150,7 +151,8 @@ template <> struct Down<uint16_t> {
             Sums low = {}, high = {};
 #pragma unroll
             for (int half = 0; half < 2; half++) {
-                const uint32_t *row = round.word[s / 2] + 4 * half, pick = s % 2 ? 0x7632 : 0x5410;
+                const uint32_t *row = &round.word[s / 2][half ? 4 : 0];
+                const uint32_t pick = s % 2 ? 0x7632 : 0x5410;
                 const products::B column = {
                     {__byte_perm(row[0], row[1], pick), __byte_perm(row[2], row[3], pick)}};
                 products::add<true, false>(low, weights[half].low, column);

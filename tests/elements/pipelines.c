@@ -155,7 +155,8 @@ static void test_preroll_behind_a_late_branch(const Subject *subject)
     reach(pipeline, GST_STATE_PAUSED);
     /* A context that the cases share has a MOG2 stream already, which is a rival to a second. */
     if (!gpu_context || !subject->has_model || subject->samples)
-        g_assert_cmpint(g_get_monotonic_time() - start, >=, (missed - 1) * 10000);
+        g_assert_cmpint(g_get_monotonic_time() - start, >=,
+                        10 * G_TIME_SPAN_MILLISECOND * (missed - 1));
     reach(pipeline, GST_STATE_PLAYING);
     assert_frames(pipeline, 0, missed);
     pipeline_free(pipeline);
