@@ -27,7 +27,7 @@ MIN_DURATION = 0.2
 CAMERAS_A_SERVER = 25
 # Memory is the mean over so many seconds.
 SAMPLING = 20
-# For its connection and its model, before a camera that joins the film anywhere has to see a visit.
+# From when the last decoder has started, for the cameras to catch up and to learn their scenes.
 STARTING = 15
 
 
@@ -81,12 +81,18 @@ class Watched:
         since = _seconds(line) - self.film_began(line["camera"]) - self.scene.visit.enters
         return math.floor(since / self.scene.period), since % self.scene.period
 
-    def due(self) -> set[tuple[str, int]]:
-        """Each camera's visits that began while it was watched."""
-        scene, due = self.scene, set()
+    @property
+    def started(self) -> float:
+        """When the last camera gave its first frame. The driver makes one decoder at a time."""
+        return max(map(_seconds, self.named("camera-start")))
+
+    def due(self, with_start: bool = False) -> set[tuple[str, int]]:
+        """Each camera's visits. An idle one joins the film anywhere, so its first count apart."""
+        scene, due, settled = self.scene, set(), self.started + STARTING
         for camera, began in self.began.items():
             first = self.film_began(camera) + scene.visit.enters
-            least = math.ceil((began + scene.idle * STARTING - first) / scene.period)
+            since = settled if scene.idle and not with_start else began
+            least = math.ceil((since - first) / scene.period)
             end = math.ceil((self.ended - 0.5 - scene.lateness - first) / scene.period)
             due |= {(camera, number) for number in range(least, end)}
         return due
@@ -96,14 +102,14 @@ class Watched:
         due = self.due()
         return [since - MIN_DURATION for camera, number, since in visits if (camera, number) in due]
 
-    def lost_and_extra(self) -> tuple[int, int]:
+    def lost_and_extra(self, with_start: bool = False) -> tuple[int, int]:
         starts = self.named("motion-start")
         seen = {(line["camera"], self.visit_of(line)[0]) for line in starts}
-        return len(self.due() - seen), len(starts) - len(seen)
+        return len(self.due(with_start) - seen), len(starts) - len(seen)
 
     def overloads(self) -> tuple[int, int]:
         """While the cameras were starting or stopping, and between."""
-        began = max(self.began.values()) + STARTING
+        began = self.started + STARTING
         times = [_seconds(line) for line in self.named("camera-overloaded")]
         between = sum(began < time < self.ended for time in times)
         return len(times) - between, between
@@ -197,6 +203,8 @@ def measure(
         f"RTSP from the same host, for {seconds} s, with clips and snapshots. Each camera has a "
         f"visit every {scene.period} s, {timing}. A start is due {MIN_DURATION} s after the "
         f"server has sent the visit's first frame. Memory is the mean over {SAMPLING} s."
+        + f" Visits count from {STARTING} s after every camera has a frame."
+        * scene.idle
     )
     delays = run.delays()
     lost, extra = run.lost_and_extra()
@@ -206,8 +214,12 @@ def measure(
     def add(row: str, value: float, at_most: float | None = None) -> None:
         results.add(table, row, column, lambda: [value], at_most)
 
+    add("until every camera has a frame, s", run.started - min(run.began.values()))
+    add("visits", len(run.due()))
     add("events", len(run.named("motion-start")))
     add("visits without an event", lost, 0)
+    if scene.idle:
+        add("earlier visits without one", run.lost_and_extra(with_start=True)[0] - lost)
     add("further events", extra, 0)
     add("events without a clip", run.lacking("clip-saved", "clip"), 0)
     add("events without a snapshot", run.lacking("motion-stop", "snapshot"), 0)

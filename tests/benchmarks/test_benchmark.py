@@ -209,7 +209,7 @@ def test_the_watch_section_on_the_cpu(clip, tmp_path, monkeypatch):
 
 def test_the_idle_section_on_the_cpu(clip, tmp_path, monkeypatch):
     support.need_elements("rtspsrc", "avdec_h264")
-    monkeypatch.setattr(cameras, "STARTING", 6)
+    monkeypatch.setattr(cameras, "STARTING", 3)
     scene = cameras.Scene("Watching", 20, yards.Visit(20, 11, 13.5), True)
     results = Results()
     cameras.measure(Workload(clip, tmp_path, (64, 48), 5, None), results, 18, scene, 2, (320, 240))
