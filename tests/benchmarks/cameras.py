@@ -203,7 +203,7 @@ def measure(
         f"RTSP from the same host, for {seconds} s, with clips and snapshots. Each camera has a "
         f"visit every {scene.period} s, {timing}. A start is due {MIN_DURATION} s after the "
         f"server has sent the visit's first frame. Memory is the mean over {SAMPLING} s."
-        + f" Visits count from {STARTING} s after every camera has a frame."
+        + f" Visits count from {STARTING} s after the last first frame."
         * scene.idle
     )
     delays = run.delays()
@@ -214,7 +214,9 @@ def measure(
     def add(row: str, value: float, at_most: float | None = None) -> None:
         results.add(table, row, column, lambda: [value], at_most)
 
-    add("until every camera has a frame, s", run.started - min(run.began.values()))
+    started = {line["camera"] for line in run.named("camera-start")}
+    add("until the last first frame, s", run.started - min(run.began.values()))
+    add("cameras without one", cameras - len(started), 0)
     add("visits", len(run.due()))
     add("events", len(run.named("motion-start")))
     add("visits without an event", lost, 0)

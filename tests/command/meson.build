@@ -36,3 +36,4 @@ shared_module(
   'mock_pause.c',
   dependencies: [gst_video_dep, cc.find_library('dl', required: false)],
 )
+shared_module('mock-mute', 'mock_mute.c', dependencies: gst_video_dep)

@@ -20,6 +20,7 @@ from support import (
     launch,
     need_elements,
     need_gpu,
+    not_in_the_wheel,
     run,
     standin_env,
 )
@@ -243,6 +244,17 @@ def test_a_camera_that_stalls(camera):
         server.send_signal(signal.SIGSTOP)
         session.stop()
     assert "timeout" in session.events[1]["message"]
+
+
+@pytest.mark.parametrize("option", ["--idle=key-frames", "--fps=1"])
+def test_a_decoder_that_gives_no_frame_loses_its_camera(camera, option):
+    """With these options packets count as a sign of life."""
+    not_in_the_wheel("decoder that a preloaded library can change")
+    mute = {"LD_PRELOAD": str(BUILD / "tests/command/libmock-mute.so")}
+    options = ["--backend=cpu", "--timeout=1", "--retries=0", option]
+    events = watch(*options, camera().address, status=1, timeout=30, env=mute).events
+    assert [event["event"] for event in events] == ["camera-error"]
+    assert "No frame came" in events[0]["message"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -5,6 +5,9 @@
 #include "command/watch/attempt.h"
 #include "command/watch/output.h"
 
+/* Hundreds of cameras take most of a minute to get their decoders. */
+#define TIMEOUTS_TO_DECODE 3
+
 #define POLL_INTERVAL (100 * GST_MSECOND)
 #define LONGEST_PAUSE_SECONDS 30
 
@@ -85,6 +88,13 @@ static gint64 last_sign_of_life(const Attempt *attempt)
     return MAX(attempt->last_frame, skips ? attempt->last_packet : 0);
 }
 
+/* But they would hide a decoder that never gives a frame. */
+static gboolean never_decodes(const Attempt *attempt, gint64 start)
+{
+    const double waited = seconds_between(start, g_get_monotonic_time());
+    return !attempt->first_frame && waited > TIMEOUTS_TO_DECODE * attempt->camera->watch->timeout;
+}
+
 static Outcome play(Attempt *attempt)
 {
     const Watch *watch = attempt->camera->watch;
@@ -113,8 +123,10 @@ static Outcome play(Attempt *attempt)
         gave_up = attempt->damage && !attempt->intake && damage_demuxer_gave_up(attempt->damage);
         if (attempt->damage && kind != ADDRESS_FILE && !damage_pipe_has_ended(attempt->damage))
             start = g_get_monotonic_time();
-        const gint64 last_sign = MAX(MAX(start, last_sign_of_life(attempt)), output_held_until());
-        if (seconds_between(last_sign, g_get_monotonic_time()) <= watch->timeout)
+        const gint64 since = MAX(start, output_held_until());
+        const gint64 last_sign = MAX(since, last_sign_of_life(attempt));
+        if (seconds_between(last_sign, g_get_monotonic_time()) <= watch->timeout &&
+            !never_decodes(attempt, since))
             continue;
         if (!address_is_recording(&attempt->camera->address))
             return give_up(attempt, pace == PACE_RECORDING ? FAILED : LOST,
