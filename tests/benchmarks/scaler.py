@@ -175,7 +175,7 @@ def compare_with_peers(results: Results) -> None:
         return
     lost = [pair for pair in pairs if loses(pair[1].median, pair[2].median)]
     row = f"{len(pairs)} comparisons with the same filter"
-    results.add("Scaling against peers", row, "peer is faster", lambda: [len(lost)])
+    results.add("Scaling against peers", row, "peer is faster", lambda: [len(lost)], 0)
     clear = sum(ours.median > theirs.median + CLEAR_LEAD_US for _, ours, theirs in pairs)
     results.add("Scaling against peers", row, f"by over {CLEAR_LEAD_US} us", lambda: [clear], 0)
     for row, mine, peers in lost:
