@@ -219,6 +219,15 @@ def test_the_idle_section_on_the_cpu(clip, tmp_path, monkeypatch):
     assert 0.5 < figures["at worst"][0] < 6 and figures["share of frames decoded"][0] < 0.6
 
 
+def test_a_yard_is_the_same_film_in_every_run(clip, tmp_path):
+    films = set()
+    for folder in (tmp_path / "a", tmp_path / "b"):
+        folder.mkdir()
+        work = Workload(clip, folder, (64, 48), 5, None)
+        films.add(yards.film(work, (128, 96), 20, yards.RARE_VISIT, (0,), "h264").read_bytes())
+    assert len(films) == 1
+
+
 def test_the_scan_sections_on_the_cpu(tmp_path, monkeypatch):
     support.need_elements("avdec_h264")
     clip = yard.make(f"{yard.X264} {tmp_path}/clip.mp4", 1, (), (64, 48))
@@ -233,6 +242,6 @@ def test_the_scan_sections_on_the_cpu(tmp_path, monkeypatch):
     for row in ("scan", "scan --quick"):
         assert figures[row, "visits missed"] == figures[row, "further events"] == [0]
         assert figures[row, "events"] == [1]
-    # The visits and their margins take three quarters of these short files.
     assert figures["scan", "share decoded"] == [1]
+    # The visits and their margins take two thirds of these short files, and false alarms some more.
     assert 0.7 < figures["scan --quick", "share decoded"][0] < 0.85

@@ -54,7 +54,9 @@ def piece(work: Workload, size: Size, visit: Visit) -> Path:
         *("gst-launch-1.0", "-q", "filesrc", f"location={raw}"),
         *f"! rawvideoparse width={width} height={height} framerate={RATE}/1 ! x264enc".split(),
         *f"speed-preset=veryfast bframes=0 bitrate={max(width * height // 518, 100)}".split(),
-        *(f"key-int-max={KEY_SECONDS * RATE}", "option-string=scenecut=0"),
+        # With several threads the rate control follows their timing, and each run has another film.
+        *(f"key-int-max={KEY_SECONDS * RATE}", "threads=1"),
+        "option-string=scenecut=0:cpu-independent=1",
         *["!", "mp4mux", "!", "filesink", f"location={film}"],
     )
     raw.unlink()
