@@ -1,3 +1,4 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Two libraries are made of this, so it defines no symbol: AddressSanitizer would see it twice. */
+/* Several libraries are made of this, so it defines no symbol: AddressSanitizer would see it twice.
+ */
 typedef int StandinHasNoCodecs;

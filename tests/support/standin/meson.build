@@ -1,4 +1,4 @@
-shared_library(
+standin = shared_library(
   'cuda',
   ['example.c', 'resources.c', 'streams.c', 'unsupported.c'],
   soversion: 1,
@@ -11,3 +11,5 @@ shared_library(
 foreach name : ['nvcuvid', 'nvidia-encode']
   shared_library(name, 'empty.c', soversion: 1)
 endforeach
+
+subdir('nvdec')

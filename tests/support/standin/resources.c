@@ -9,7 +9,9 @@
 
 #define N_DEVICES 2
 #define PITCH_ALIGNMENT 512
-#define MAX_NESTING 16
+
+/* nvcodec leaves a context pushed for each codec that it does not find. */
+#define MAX_NESTING 64
 
 struct CUctx_st {
     CUdevice device;
