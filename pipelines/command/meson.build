@@ -60,6 +60,7 @@ executable(
     'watch/crew.c',
     'watch/device.c',
     'watch/exec.c',
+    'watch/fallback.c',
     'watch/http.c',
     'watch/input.c',
     'watch/messages.c',

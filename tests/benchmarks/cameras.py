@@ -217,6 +217,8 @@ def measure(
     started = {line["camera"] for line in run.named("camera-start")}
     add("until the last first frame, s", run.started - min(run.began.values()))
     add("cameras without one", cameras - len(started), 0)
+    in_software = {c["camera"] for c in run.named("camera-start") if c["memory"] == "system"}
+    add("cameras decoded in software", len(in_software))
     add("visits", len(run.due()))
     add("events", len(run.named("motion-start")))
     add("visits without an event", lost, 0)

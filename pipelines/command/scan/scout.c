@@ -69,7 +69,8 @@ Scout *scout_new(Camera *camera)
     Scout *self = g_new(Scout, 1);
     *self = (Scout){camera,
                     {camera->watch, camera->name, camera->address,
-                     .settings = gst_structure_copy(camera->settings), .edit_line = print_nothing},
+                     .settings = gst_structure_copy(camera->settings), .told_of_software = TRUE,
+                     .told_of_loss = TRUE, .edit_line = print_nothing},
                     {&self->camera, .input = {&camera->address, .pace = PACE_RECORDING}},
                     feed_new(),
                     .clear = g_array_new(FALSE, FALSE, sizeof(GstClockTime))};

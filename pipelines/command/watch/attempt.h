@@ -7,6 +7,13 @@
 #include "command/watch/captured.h"
 #include "command/watch/input.h"
 
+/* fallback.c's. The atomic fields are also for threads that post errors. */
+typedef struct {
+    GstElement *decodebin;
+    gboolean is_due, is_on_gpu;
+    atomic_bool is_on_trial, has_failed;
+} Fallback;
+
 typedef struct {
     Camera *camera;
     GstElement *pipeline, *detector;
@@ -15,6 +22,7 @@ typedef struct {
     char *problem;
     Input input;
     Captured captured;
+    Fallback fallback;
 
     /* Written by streaming threads. Times are monotonic, in microseconds. */
     _Atomic(GstPad *) intake;   /* for the source's video; NULL until there is some */
@@ -40,6 +48,13 @@ void route_from(Attempt *attempt, GstElement *source);
 void route_add_recorder(Attempt *attempt);
 void route_video(Attempt *attempt, GstPad *pad, const GstCaps *caps);
 void route_sound(Attempt *attempt, GstPad *pad, const GstCaps *caps);
+
+/* fallback.c: an element for before `decodebin`, which has that go on in software if the GPU
+ * refuses a decoder. */
+GstElement *fallback_new(Attempt *attempt, GstElement *decodebin);
+
+/* Whether the error is such a refusal, and so no concern of the caller's. */
+gboolean fallback_takes(Fallback *self, GstMessage *error);
 
 /* messages.c: turns the pipeline's messages and frames into lines. Errors, the end and the warnings
  * that may come of damage stay on the bus. */

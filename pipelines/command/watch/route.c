@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* uridecodebin stops at the packets, and only the first stream of video is decoded:
  *
- *   uridecodebin ! cudamotionrecord ! cudamotionthin ! cudamotiongate ! decodebin !
- * cudamotiondetect
+ *   uridecodebin ! cudamotionrecord ! cudamotionthin ! cudamotiongate
+ *     ! identity ! decodebin ! cudamotiondetect
  *
- * The three in the middle are there only if they are needed. Video that they cannot read is decoded
- * first, and only thinned. */
+ * The three after the source are there only if they are needed. Video that they cannot read is
+ * decoded first, and only thinned. The identity is fallback.c's. */
 #include "app/app.h"
 #include "command/command.h"
 #include "command/watch/attempt.h"
@@ -80,6 +80,7 @@ static GstPad *make_intake(Attempt *attempt, const GstCaps *caps)
                                                             "async-handling", TRUE, NULL);
         g_signal_connect(decoder, "pad-added", G_CALLBACK(on_frames), attempt);
         pad = put_before(attempt, decoder, NULL);
+        pad = put_before(attempt, fallback_new(attempt, decoder), pad);
         if (attempt->camera->idle == IDLE_KEY_FRAMES)
             pad = put_before(attempt, gst_element_factory_make(GATE, NULL), pad);
     }

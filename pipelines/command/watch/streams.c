@@ -5,6 +5,7 @@
 enum {
     TRY,
     EXPOSE,
+    SKIP,
 };
 
 static gboolean is_kind(const GstCaps *caps, const char *prefix)
@@ -57,4 +58,16 @@ void streams_choose(GstElement *uridecodebin, gboolean for_clips)
     g_signal_connect(uridecodebin, "autoplug-continue", G_CALLBACK(on_continue),
                      GINT_TO_POINTER(for_clips));
     g_signal_connect(uridecodebin, "autoplug-select", G_CALLBACK(on_select), NULL);
+}
+
+static int skip_hardware(GstElement *decodebin, GstPad *pad, GstCaps *caps,
+                         GstElementFactory *factory, gpointer unused)
+{
+    return gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_HARDWARE) ? SKIP
+                                                                                        : TRY;
+}
+
+void streams_shun_hardware(GstElement *decodebin)
+{
+    g_signal_connect(decodebin, "autoplug-select", G_CALLBACK(skip_hardware), NULL);
 }

@@ -11,6 +11,9 @@
 /* With `for_clips`, sound is cut into frames. */
 void streams_choose(GstElement *uridecodebin, gboolean for_clips);
 
+/* Like force-sw-decoders, which a decodebin that has run before ignores. */
+void streams_shun_hardware(GstElement *decodebin);
+
 /* For the caps of its pads. */
 gboolean streams_is_video(const GstCaps *caps);
 gboolean streams_is_raw_video(const GstCaps *caps);

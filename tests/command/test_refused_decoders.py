@@ -1,0 +1,93 @@
+"""watch and scan on a GPU that refuses decoders. The stand-in's own pictures are grey."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from scanning import named, scan, visits
+from support import BUILD, WHEEL, need_elements, run, standin_env, yard
+from support.yard import X264
+from watching import WHOLE_RUN, watch, watching
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
+NOTE = "The GPU refuses to decode its video, so the CPU does."
+YARD_PIXELS = 192 * 144
+
+
+@pytest.fixture(scope="module")
+def gpu_with(tmp_path_factory):
+    """Gives the variables for a GPU that has room for decoders of so many pixels in all."""
+    need_elements("avdec_h264")
+    cache = tmp_path_factory.mktemp("cache")
+    libraries = f"{BUILD}/tests/support/standin/nvdec:{standin_env()['LD_LIBRARY_PATH']}"
+    env = {"LD_LIBRARY_PATH": libraries, "XDG_CACHE_HOME": str(cache)}
+    env["GST_REGISTRY"] = str(cache / "registry")
+    if not WHEEL and run("gst-inspect-1.0", "nvcodec", env=env, check=False).returncode:
+        pytest.skip("needs nvcodec")
+    return lambda pixels, ranks="cudaparalleldec:0": (
+        env
+        | {
+            "CUDAMOTION_TEST_NVDEC_PIXELS": str(pixels),
+            "GST_PLUGIN_FEATURE_RANK": ranks,
+        }
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--idle=key-frames", "--clips=found"]])
+def test_cameras_beyond_the_limit_are_decoded_in_software(gpu_with, camera, options):
+    address = camera().address
+    with watching(*options, *[address] * 5, env=gpu_with(2 * 320 * 240)) as session:
+        while len(named(session.events, "motion-start")) < 3:
+            session.take()
+        while len(named(session.events, "camera-start")) < 5:
+            session.take()
+        session.stop()
+    starts = named(session.events, "camera-start")
+    assert Counter((start["memory"], start["backend"]) for start in starts) == {
+        ("cuda", "cuda"): 2,
+        ("system", "cuda"): 3,
+    }
+    assert session.messages.count(NOTE) == 3 and not named(session.events, "camera-lost")
+
+
+@pytest.mark.parametrize("output", ["yard.mkv", "yard.ts", "yard.h264"])
+def test_no_frame_of_standard_input_is_lost(gpu_with, output):
+    clip = yard.make(f"{X264} {output}")
+    with clip.open("rb") as given:
+        refused = watch(f"--ignore-zones={yard.IGNORED}", "-", stdin=given, env=gpu_with(0))
+    expected = watch(f"--ignore-zones={yard.IGNORED}", "--backend=cpu", clip).events
+    assert [event["event"] for event in refused.events] == WHOLE_RUN
+    assert visits(refused.events) == visits(expected)
+    assert refused.events[-1]["frames"] == refused.events[-1]["decoded"] == 250
+    assert refused.stderr.count(NOTE) == 1
+
+
+@pytest.fixture
+def growing():
+    """A folder whose second file needs four times the room of its first."""
+    Path("yard").mkdir()
+    yard.make(f"{X264} yard/1.mp4", visits=())
+    yard.make(f"{X264} yard/2.mp4", size=(384, 288))
+    return "yard"
+
+
+@pytest.mark.parametrize("mode", [[], ["--quick"]])
+def test_a_later_file_that_does_not_fit(gpu_with, growing, mode):
+    result = scan(*mode, growing, env=gpu_with(2 * YARD_PIXELS))
+    assert result.events[0]["decoder"] == "nvh264dec" and result.stderr.count(NOTE) == 1
+    assert visits(result.events)[-1] == pytest.approx((14, 16), abs=0.1)
+    assert mode or result.events[-1]["decoded"] == 500
+
+
+def test_what_the_parallel_decoder_loses_is_told(gpu_with, growing):
+    result = scan(growing, status=1, env=gpu_with(2 * YARD_PIXELS, "cudaparalleldec:MAX"))
+    assert result.stderr.count("Some of its video could not be decoded") == 1
+    assert result.events[-1]["decoded"] == 250
+
+
+def test_a_gpu_with_room_keeps_the_video(gpu_with):
+    result = scan(yard.make(f"{X264} yard.mp4"), env=gpu_with(YARD_PIXELS))
+    assert result.events[0]["decoder"] == "nvh264dec" and NOTE not in result.stderr
+    assert result.events[-1]["decoded"] == 250
