@@ -8,11 +8,13 @@ import pytest
 from scanning import named, scan, visits
 from support import BUILD, WHEEL, need_elements, run, standin_env, yard
 from support.yard import X264
-from watching import WHOLE_RUN, watch, watching
+from watching import PATIENCE, WHOLE_RUN, watch, watching
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 NOTE = "The GPU refuses to decode its video, so the CPU does."
+ADVICE = "free some GPU memory"
+STOCK, PARALLEL = "cudaparalleldec:0", "cudaparalleldec:MAX"
 YARD_PIXELS = 192 * 144
 
 
@@ -26,7 +28,7 @@ def gpu_with(tmp_path_factory):
     env["GST_REGISTRY"] = str(cache / "registry")
     if not WHEEL and run("gst-inspect-1.0", "nvcodec", env=env, check=False).returncode:
         pytest.skip("needs nvcodec")
-    return lambda pixels, ranks="cudaparalleldec:0": (
+    return lambda pixels, ranks=STOCK: (
         env
         | {
             "CUDAMOTION_TEST_NVDEC_PIXELS": str(pixels),
@@ -81,10 +83,36 @@ def test_a_later_file_that_does_not_fit(gpu_with, growing, mode):
     assert mode or result.events[-1]["decoded"] == 500
 
 
-def test_what_the_parallel_decoder_loses_is_told(gpu_with, growing):
-    result = scan(growing, status=1, env=gpu_with(2 * YARD_PIXELS, "cudaparalleldec:MAX"))
-    assert result.stderr.count("Some of its video could not be decoded") == 1
-    assert result.events[-1]["decoded"] == 250
+def test_what_the_parallel_decoder_loses_is_a_bad_file(gpu_with, growing):
+    yard.make(f"{X264} yard/3.mp4")
+    events = scan(growing, status=1, env=gpu_with(2 * YARD_PIXELS, PARALLEL)).events
+    (error,) = named(events, "file-error")
+    assert error["file"] == "yard/2.mp4" and ADVICE in error["message"]
+    assert events[-1]["decoded"] == 500
+
+
+@pytest.mark.parametrize("command", [watch, scan])
+def test_a_parallel_decoder_that_cannot_start_names_the_gpu(gpu_with, command):
+    clip = yard.make(f"{X264} yard.mp4")
+    (error,) = command(clip, status=1, env=gpu_with(0, PARALLEL)).events
+    assert error["event"] == "camera-error" and ADVICE in error["message"]
+
+
+@pytest.mark.parametrize(("ranks", "last"), [(STOCK, "camera-end"), (PARALLEL, "camera-error")])
+def test_a_refusal_while_the_pipeline_starts_hangs_nothing(gpu_with, ranks, last):
+    clip = yard.make(f"{X264} yard.mkv", 1, ())
+    events = watch(*[clip] * 60, status=None, timeout=PATIENCE, env=gpu_with(0, ranks)).events
+    assert len(named(events, last)) == 60
+
+
+def test_a_damaged_key_frame_is_no_refusal(gpu_with):
+    clip = yard.make(f"{X264} yard.mp4")
+    data = clip.read_bytes()
+    # The first key frame's slice then names a picture parameter set that does not exist.
+    clip.write_bytes(data.replace(b"\x65\x88\x84", b"\x65\x88\x24", 1))
+    result = scan(clip, env=gpu_with(YARD_PIXELS))
+    assert result.events[0]["decoder"] == "nvh264dec" and NOTE not in result.stderr
+    assert result.events[-1]["decoded"] == 249
 
 
 def test_a_gpu_with_room_keeps_the_video(gpu_with):

@@ -53,6 +53,7 @@ static const Recording *file_at(const Player *self, guint file)
 static void report_problem(Player *self, guint file, const char *problem)
 {
     const gint64 end = self->timeline.placings[file].end;
+    self->timeline.placings[file].has_problem = TRUE;
     if (!self->job->footage->is_joined) {
         self->problem = self->problem ? self->problem : g_strdup(problem);
     } else if (end > self->job->mark->time) {
@@ -74,8 +75,25 @@ static GstPadProbeReturn swap_packet(GstPad *pad, GstPadProbeInfo *info, gpointe
     return GST_PAD_PROBE_OK;
 }
 
+static void take_loss(Player *self, GstMessage *message)
+{
+    const gint64 time = messages_time_of_loss(message);
+    const guint file = time < 0 ? self->last_fed : timeline_find(&self->timeline, time);
+    self->timeline.placings[MAX(file, self->first_fed)].has_loss = TRUE;
+}
+
+/* At the end, since the reader may have found the damage, and describes it better. */
+static void report_losses(Player *self)
+{
+    for (guint file = self->first_fed; file <= self->last_fed; file++)
+        if (self->timeline.placings[file].has_loss && !self->timeline.placings[file].has_problem)
+            report_problem(self, file, LOSS);
+}
+
 static gboolean take_error(Player *self, GstMessage *message)
 {
+    if (message && messages_is_loss(message))
+        take_loss(self, message);
     if (!message || GST_MESSAGE_TYPE(message) != GST_MESSAGE_ERROR)
         return FALSE;
     self->error = gst_cm_text_of_error(message);
@@ -215,10 +233,8 @@ static void play_out(Player *self)
     for (guint64 polls = 0; goes_on(self); polls++) {
         g_autoptr(GstMessage) message =
             gst_bus_timed_pop(GST_ELEMENT_BUS(self->attempt.pipeline), POLL_INTERVAL);
-        if (message) {
-            take_error(self, message);
+        if (take_error(self, message) || (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS))
             break;
-        }
         if (!self->attempt.entrance &&
             (double)(polls * POLL_INTERVAL) > self->camera->watch->timeout * GST_SECOND)
             break;
@@ -234,7 +250,8 @@ static void recover(Player *self)
     const guint file =
         time < 0 ? self->first_fed : MAX(timeline_find(&self->timeline, time), self->first_fed);
     Placing *placing = &self->timeline.placings[file];
-    if (time < 0 || file == self->last_fed || placing->end - time > DECODER_DELAY)
+    if (!placing->has_loss &&
+        (time < 0 || file == self->last_fed || placing->end - time > DECODER_DELAY))
         report_problem(self, file, self->error);
     end_file(self, file, NULL);
     if (file + 1 < self->timeline.files->len)
@@ -272,6 +289,7 @@ static void run_pipeline(Player *self, gint64 from)
     gst_clear_object(&self->video);
     gst_clear_object(&self->sound);
     gst_clear_buffer(&self->for_decoder);
+    report_losses(self);
     if (self->is_hopeless || late) {
         g_free(self->problem);
         self->problem = g_strdup(self->is_hopeless ? self->error : late);

@@ -12,7 +12,10 @@ typedef struct {
     gint64 origin;     /* where a player's clock shows 0 */
     gint64 unreadable; /* how much it has before its first key frame */
     FileFacts facts;
-    gint64 end; /* only for the thread that reads */
+
+    /* Only for the thread that reads. */
+    gint64 end;
+    gboolean has_loss, has_problem; /* the second is set when one is reported */
 } Placing;
 
 /* A file's entry is there before any of its items, and so any thread may read it. */

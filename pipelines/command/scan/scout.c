@@ -70,7 +70,7 @@ Scout *scout_new(Camera *camera)
     *self = (Scout){camera,
                     {camera->watch, camera->name, camera->address,
                      .settings = gst_structure_copy(camera->settings), .told_of_software = TRUE,
-                     .told_of_loss = TRUE, .edit_line = print_nothing},
+                     .edit_line = print_nothing},
                     {&self->camera, .input = {&camera->address, .pace = PACE_RECORDING}},
                     feed_new(),
                     .clear = g_array_new(FALSE, FALSE, sizeof(GstClockTime))};

@@ -46,12 +46,25 @@ gboolean attempt_build(Attempt *attempt, GError **error)
     return TRUE;
 }
 
+/* After an early error decodebin takes any change to PAUSED or PLAYING for a new start, which
+ * deadlocks while it runs. So its state is locked until the pipeline is past those. */
+static void go_down_to(Attempt *attempt, GstState state)
+{
+    GST_STATE_LOCK(attempt->pipeline);
+    if (GST_STATE(attempt->pipeline) == GST_STATE_PLAYING)
+        gst_element_set_state(attempt->pipeline, GST_STATE_PAUSED);
+    if (attempt->decodebin)
+        gst_element_set_locked_state(attempt->decodebin, FALSE);
+    gst_element_set_state(attempt->pipeline, state);
+    GST_STATE_UNLOCK(attempt->pipeline);
+}
+
 /* On the way to READY the detector closes an open event and saves its model. NULL would empty the
  * bus of what it has to say about that. */
 char *attempt_stop(Attempt *attempt)
 {
     g_autoptr(GError) error = NULL;
-    gst_element_set_state(attempt->pipeline, GST_STATE_READY);
+    go_down_to(attempt, GST_STATE_READY);
     for (GstMessage *message;
          (message = gst_bus_pop_filtered(GST_ELEMENT_BUS(attempt->pipeline), GST_MESSAGE_ERROR));
          gst_message_unref(message)) {
@@ -60,7 +73,7 @@ char *attempt_stop(Attempt *attempt)
             gst_message_parse_error(message, &error, NULL);
         }
     }
-    gst_element_set_state(attempt->pipeline, GST_STATE_NULL);
+    go_down_to(attempt, GST_STATE_NULL);
     gst_bus_set_sync_handler(GST_ELEMENT_BUS(attempt->pipeline), NULL, NULL, NULL);
     g_clear_pointer(&attempt->damage, damage_free);
     gst_clear_object(&attempt->detector);

@@ -7,13 +7,6 @@
 #include "command/watch/captured.h"
 #include "command/watch/input.h"
 
-/* fallback.c's. The atomic fields are also for threads that post errors. */
-typedef struct {
-    GstElement *decodebin;
-    gboolean is_due, is_on_gpu;
-    atomic_bool is_on_trial, has_failed;
-} Fallback;
-
 typedef struct {
     Camera *camera;
     GstElement *pipeline, *detector;
@@ -22,11 +15,11 @@ typedef struct {
     char *problem;
     Input input;
     Captured captured;
-    Fallback fallback;
 
     /* Written by streaming threads. Times are monotonic, in microseconds. */
-    _Atomic(GstPad *) intake;   /* for the source's video; NULL until there is some */
-    _Atomic(GstPad *) entrance; /* for decoded frames; likewise */
+    _Atomic(GstPad *) intake;        /* for the source's video; NULL until there is some */
+    _Atomic(GstPad *) entrance;      /* for decoded frames; likewise */
+    _Atomic(GstElement *) decodebin; /* the pipeline's, or NULL */
     _Atomic(const char *) decoder;
     _Atomic gint64 first_frame, last_frame, last_packet;
     atomic_bool overloaded, has_sound;
@@ -53,9 +46,16 @@ void route_sound(Attempt *attempt, GstPad *pad, const GstCaps *caps);
  * refuses a decoder. */
 GstElement *fallback_new(Attempt *attempt, GstElement *decodebin);
 
-/* Whether the error is such a refusal, and so no concern of the caller's. */
-gboolean fallback_takes(Fallback *self, GstMessage *error);
-
 /* messages.c: turns the pipeline's messages and frames into lines. Errors, the end and the warnings
  * that may come of damage stay on the bus. */
 void messages_listen(Attempt *attempt);
+
+/* Whether it is cudaparalleldec's warning that it goes on without a piece, as on a full GPU. */
+gboolean messages_is_loss(GstMessage *message);
+
+/* Where that piece begins, or -1. */
+gint64 messages_time_of_loss(GstMessage *message);
+
+#define LOSS                                                                                       \
+    "Some of its video could not be decoded. If it is not damaged, free some GPU memory or give "  \
+    "--backend=cpu."

@@ -39,7 +39,7 @@ struct Camera {
     Preview *preview;     /* while the thread runs, if there is a path */
     Snapshots *snapshots; /* likewise, if there is a folder */
     gboolean refuses_sound;
-    atomic_bool told_of_software, told_of_loss; /* notes on decoding, which come once */
+    atomic_bool told_of_software;
     _Atomic guint64 frames, decoded;
 
     /* Optional. May change each line, on any thread, and returns whether to print it. */

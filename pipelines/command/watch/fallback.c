@@ -2,60 +2,89 @@
 /* The driver makes only so many decoders. One that it refuses takes the refusal for a damaged
  * packet: it says nothing, and asks again with each further one, which holds up all other cameras.
  *
- * So the first key frame of each format is a trial, in which any error counts. If that fails,
- * decodebin starts again with software, and gets the key frame once more. */
+ * So the first key frame of each format is a trial, in which any error counts. It may just be
+ * damaged, so the packet after it has to fail too. Then decodebin starts again with software, and
+ * gets both once more. */
 #include "command/command.h"
 #include "command/watch/attempt.h"
 #include "command/watch/streams.h"
 
 #include <gst/video/gstvideodecoder.h>
 
-/* cudaparalleldec reports a refusal itself. */
-static gboolean is_gpu_decoder(gpointer object)
+typedef struct {
+    Attempt *attempt;
+    GstBin *decodebin;
+    GstBus *filter; /* the bus of a decoder on trial */
+    GstBuffer *key; /* that has failed, or NULL */
+    gboolean is_due, is_on_trial, is_on_gpu, has_failed;
+} Fallback;
+
+/* cudaparalleldec has trials of its own. */
+static gboolean is_gpu_decoder(GstElement *element)
 {
-    GstElementFactory *factory =
-        GST_IS_VIDEO_DECODER(object) ? gst_element_get_factory(object) : NULL;
-    return factory && g_strcmp0(gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory)),
-                                "nvcodec") == 0;
+    GstPluginFeature *factory = GST_PLUGIN_FEATURE(gst_element_get_factory(element));
+    return GST_IS_VIDEO_DECODER(element) && factory &&
+           g_strcmp0(gst_plugin_feature_get_plugin_name(factory), "nvcodec") == 0;
 }
 
-static void set_patience(GstElement *decodebin, GstElement *element, Fallback *self)
+/* A bin that has seen an error would never finish its way to PLAYING. */
+static GstBusSyncReply hold_back_errors(GstBus *bus, GstMessage *message, gpointer data)
+{
+    Fallback *self = data;
+    if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
+        self->has_failed = TRUE;
+        gst_message_unref(message);
+    } else {
+        gst_bus_post(self->decodebin->child_bus, message);
+    }
+    return GST_BUS_DROP;
+}
+
+static void prepare(GstBin *decodebin, GstElement *element, Fallback *self)
 {
     if (!is_gpu_decoder(element))
         return;
     self->is_on_gpu = TRUE;
+    gst_element_set_bus(element, self->is_on_trial ? self->filter : decodebin->child_bus);
     gst_video_decoder_set_max_errors(GST_VIDEO_DECODER(element), self->is_on_trial ? 0 : -1);
 }
 
-static void visit(const GValue *element, gpointer self)
+static void visit(const GValue *element, gpointer data)
 {
-    set_patience(NULL, g_value_get_object(element), self);
+    Fallback *self = data;
+    prepare(self->decodebin, g_value_get_object(element), self);
 }
 
 static void set_on_trial(Fallback *self, gboolean is_on_trial)
 {
     self->is_on_trial = is_on_trial;
     self->is_on_gpu = FALSE;
-    g_autoptr(GstIterator) elements = gst_bin_iterate_elements(GST_BIN(self->decodebin));
+    g_autoptr(GstIterator) elements = gst_bin_iterate_elements(self->decodebin);
     gst_iterator_foreach(elements, visit, self);
 }
 
-gboolean fallback_takes(Fallback *self, GstMessage *error)
+/* Whether the GPU's decoder fails on the packet. If not, `*flow` is the answer to it. */
+static gboolean fails(Fallback *self, GstPad *sink, GstBuffer *packet, GstFlowReturn *flow)
 {
-    if (!self->is_on_trial || !is_gpu_decoder(GST_MESSAGE_SRC(error)))
-        return FALSE;
-    self->has_failed = TRUE;
-    return TRUE;
+    const gint64 last_frame = self->attempt->last_frame;
+    self->has_failed = FALSE;
+    set_on_trial(self, TRUE);
+    *flow = gst_pad_chain(sink, gst_buffer_ref(packet));
+    set_on_trial(self, FALSE);
+    /* The decoders for JPEG and MPEG post no error. After a frame it would be the detector's. */
+    return self->has_failed ||
+           (self->is_on_gpu && *flow == GST_FLOW_ERROR && self->attempt->last_frame == last_frame);
 }
 
 /* A new link has the pad send its caps and segment again. */
-static void go_to_software(Attempt *attempt, GstPad *pad, GstPad *sink)
+static void go_to_software(Fallback *self, GstPad *pad, GstPad *sink)
 {
-    GstElement *decodebin = attempt->fallback.decodebin;
-    if (!atomic_exchange(&attempt->camera->told_of_software, TRUE))
-        complain("%s: The GPU refuses to decode its video, so the CPU does. A GPU holds only so "
-                 "many decoders: give it fewer streams, or free its memory.",
-                 attempt->camera->name);
+    Camera *camera = self->attempt->camera;
+    GstElement *decodebin = GST_ELEMENT(self->decodebin);
+    if (!atomic_exchange(&camera->told_of_software, TRUE))
+        complain("%s: The GPU refuses to decode its video, so the CPU does. If the video is not "
+                 "damaged, give the GPU fewer streams or free its memory.",
+                 camera->name);
     gst_pad_unlink(pad, sink);
     gst_element_set_state(decodebin, GST_STATE_NULL);
     streams_shun_hardware(decodebin);
@@ -65,39 +94,57 @@ static void go_to_software(Attempt *attempt, GstPad *pad, GstPad *sink)
 
 static GstPadProbeReturn on_data(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
-    Attempt *attempt = data;
-    Fallback *self = &attempt->fallback;
+    Fallback *self = data;
     if (GST_IS_EVENT(info->data)) {
-        self->is_due |= GST_EVENT_TYPE(info->data) == GST_EVENT_CAPS;
+        if (GST_EVENT_TYPE(info->data) == GST_EVENT_CAPS) {
+            self->is_due = TRUE;
+            gst_clear_buffer(&self->key);
+        }
         return GST_PAD_PROBE_OK;
     }
-    if (!self->is_due || GST_BUFFER_FLAG_IS_SET(info->data, GST_BUFFER_FLAG_DELTA_UNIT))
+    GstBuffer *packet = info->data;
+    if (!self->key && (!self->is_due || GST_BUFFER_FLAG_IS_SET(packet, GST_BUFFER_FLAG_DELTA_UNIT)))
         return GST_PAD_PROBE_OK;
     self->is_due = FALSE;
 
-    GstPad *sink = self->decodebin->sinkpads->data;
-    const gint64 last_frame = attempt->last_frame;
-    set_on_trial(self, TRUE);
-    const GstFlowReturn flow = gst_pad_chain(sink, gst_buffer_ref(info->data));
-    set_on_trial(self, FALSE);
-    /* The decoders for JPEG and MPEG post no error. After a frame it would be the detector's. */
-    if (self->has_failed ||
-        (self->is_on_gpu && flow == GST_FLOW_ERROR && attempt->last_frame == last_frame)) {
-        go_to_software(attempt, pad, sink);
-        return GST_PAD_PROBE_REMOVE;
+    GstPad *sink = GST_ELEMENT(self->decodebin)->sinkpads->data;
+    GstFlowReturn flow = GST_FLOW_OK;
+    if (!fails(self, sink, packet, &flow)) {
+        gst_clear_buffer(&self->key);
+    } else if (!self->key) {
+        self->key = gst_buffer_ref(packet);
+        flow = GST_FLOW_OK;
+    } else {
+        go_to_software(self, pad, sink);
+        gst_pad_remove_probe(pad, GST_PAD_PROBE_INFO_ID(info));
+        flow = gst_pad_push(pad, g_steal_pointer(&self->key));
+        if (flow == GST_FLOW_OK)
+            flow = gst_pad_push(pad, gst_buffer_ref(packet));
     }
-    gst_buffer_unref(info->data);
+    gst_buffer_unref(packet);
     GST_PAD_PROBE_INFO_FLOW_RETURN(info) = flow;
     return GST_PAD_PROBE_HANDLED;
 }
 
+static void fallback_free(gpointer data, GClosure *closure)
+{
+    Fallback *self = data;
+    gst_clear_buffer(&self->key);
+    gst_object_unref(self->filter);
+    g_free(self);
+}
+
 GstElement *fallback_new(Attempt *attempt, GstElement *decodebin)
 {
+    Fallback *self = g_new(Fallback, 1);
+    *self =
+        (Fallback){attempt, GST_BIN(decodebin),
+                   gst_object_ref_sink(g_object_new(GST_TYPE_BUS, "enable-async", FALSE, NULL))};
+    gst_bus_set_sync_handler(self->filter, hold_back_errors, self, NULL);
+    g_signal_connect_data(decodebin, "element-added", G_CALLBACK(prepare), self, fallback_free, 0);
     GstElement *element = gst_element_factory_make("identity", NULL);
-    attempt->fallback.decodebin = decodebin;
-    g_signal_connect(decodebin, "element-added", G_CALLBACK(set_patience), &attempt->fallback);
     gst_pad_add_probe(element->srcpads->data,
                       GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_data,
-                      attempt, NULL);
+                      self, NULL);
     return element;
 }

@@ -118,25 +118,29 @@ static gboolean is_ours(const Attempt *attempt, GstMessage *message)
     return source == attempt->detector || (source && source == attempt->recorder);
 }
 
-/* cudaparalleldec goes on without a piece that it cannot decode, as on a full GPU. */
-static void take_loss(Camera *camera, GstMessage *message)
+gboolean messages_is_loss(GstMessage *message)
+{
+    if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_WARNING || !GST_IS_ELEMENT(message->src))
+        return FALSE;
+    GstElementFactory *factory = gst_element_get_factory(GST_ELEMENT(message->src));
+    g_autoptr(GError) warning = NULL;
+    gst_message_parse_warning(message, &warning, NULL);
+    return factory && g_str_equal(GST_OBJECT_NAME(factory), "cudaparalleldec") &&
+           g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
+}
+
+gint64 messages_time_of_loss(GstMessage *message)
 {
     g_autoptr(GError) warning = NULL;
     gst_message_parse_warning(message, &warning, NULL);
-    if (!g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE) ||
-        atomic_exchange(&camera->told_of_loss, TRUE))
-        return;
-    camera->watch->failed = TRUE;
-    complain("%s: Some of its video could not be decoded, and is not analysed. If it is not "
-             "damaged, free some GPU memory or give --backend=cpu.",
-             camera->name);
-}
-
-static gboolean is_parallel_decoder(GstObject *object)
-{
-    GstElementFactory *factory =
-        GST_IS_ELEMENT(object) ? gst_element_get_factory(GST_ELEMENT(object)) : NULL;
-    return factory && g_str_equal(GST_OBJECT_NAME(factory), "cudaparalleldec");
+    g_auto(GStrv) parts =
+        g_regex_split_simple(" at (\\d+):(\\d+):(\\d+)\\.(\\d{9})", warning->message, 0, 0);
+    if (g_strv_length(parts) < 5)
+        return -1;
+    gint64 seconds = 0;
+    for (int i = 1; i <= 3; i++)
+        seconds = 60 * seconds + g_ascii_strtoll(parts[i], NULL, 10);
+    return seconds * (gint64)GST_SECOND + g_ascii_strtoll(parts[4], NULL, 10);
 }
 
 /* Events are reported on the thread that posts them, so a full output holds the camera back and
@@ -145,8 +149,7 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
 {
     Attempt *attempt = data;
     const GstMessageType type = GST_MESSAGE_TYPE(message);
-    if ((type == GST_MESSAGE_ERROR && !fallback_takes(&attempt->fallback, message)) ||
-        type == GST_MESSAGE_EOS ||
+    if (type == GST_MESSAGE_ERROR || type == GST_MESSAGE_EOS || messages_is_loss(message) ||
         (type == GST_MESSAGE_WARNING && attempt->damage && !is_ours(attempt, message)))
         return GST_BUS_PASS;
     if (type == GST_MESSAGE_NEED_CONTEXT || type == GST_MESSAGE_HAVE_CONTEXT) {
@@ -160,8 +163,6 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
             complain("%s: %s", attempt->camera->name, warning->message);
         else if (!atomic_exchange(&attempt->camera->watch->warned, TRUE))
             complain("%s", warning->message);
-    } else if (type == GST_MESSAGE_WARNING && is_parallel_decoder(GST_MESSAGE_SRC(message))) {
-        take_loss(attempt->camera, message);
     }
     gst_message_unref(message);
     return GST_BUS_DROP;

@@ -102,14 +102,16 @@ static Outcome play(Attempt *attempt)
     const gboolean started =
         gst_element_set_state(attempt->pipeline, GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE;
     gint64 start = g_get_monotonic_time();
-    for (gboolean gave_up = FALSE; !watch->stopping;) {
+    for (gboolean gave_up = FALSE, has_loss = FALSE; !watch->stopping;) {
         g_autoptr(GstMessage) message =
             gst_bus_timed_pop(GST_ELEMENT_BUS(attempt->pipeline), POLL_INTERVAL);
+        has_loss |= message && messages_is_loss(message);
         if ((attempt->damage && damage_take(attempt->damage, message)) ||
             (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_WARNING))
             continue;
         if (message && GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR)
-            return take_error(attempt, message);
+            return has_loss && !attempt->first_frame ? give_up(attempt, FAILED, LOSS)
+                                                     : take_error(attempt, message);
         const Pace pace = attempt->input.pace;
         if (message && (pace == PACE_REAL_TIME || pace == PACE_UNKNOWN))
             return give_up(attempt, LOST, "The camera ended the stream.");

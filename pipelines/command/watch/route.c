@@ -79,7 +79,10 @@ static GstPad *make_intake(Attempt *attempt, const GstCaps *caps)
                                                             camera_is_on_cpu(attempt->camera),
                                                             "async-handling", TRUE, NULL);
         g_signal_connect(decoder, "pad-added", G_CALLBACK(on_frames), attempt);
+        /* Until attempt_stop(), which says why. */
+        gst_element_set_locked_state(decoder, TRUE);
         pad = put_before(attempt, decoder, NULL);
+        attempt->decodebin = decoder;
         pad = put_before(attempt, fallback_new(attempt, decoder), pad);
         if (attempt->camera->idle == IDLE_KEY_FRAMES)
             pad = put_before(attempt, gst_element_factory_make(GATE, NULL), pad);
