@@ -34,6 +34,12 @@ gboolean has_element(const char *name)
     return gst_registry_check_feature_version(gst_registry_get(), name, 0, 0, 0);
 }
 
+gboolean is_made_by(gpointer object, const char *name)
+{
+    GstElementFactory *factory = GST_IS_ELEMENT(object) ? gst_element_get_factory(object) : NULL;
+    return factory && g_str_equal(GST_OBJECT_NAME(factory), name);
+}
+
 gboolean in_cuda_memory(const GstCaps *caps)
 {
     return gst_caps_features_contains(gst_caps_get_features(caps, 0), "memory:CUDAMemory");

@@ -12,6 +12,9 @@ gboolean is_same_file(const char *a, const char *b);
 
 gboolean has_element(const char *name);
 
+/* Whether `object` is an element of the factory `name`. */
+gboolean is_made_by(gpointer object, const char *name);
+
 gboolean in_cuda_memory(const GstCaps *caps);
 
 /* What has to stand between a decoder and the element of the plugin that `name` names, as part of a

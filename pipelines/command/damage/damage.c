@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "command/damage/damage.h"
 
+#include "app/app.h"
 #include "codec/libav.h"
 #include "command/damage/concealment.h"
 #include "command/damage/container.h"
@@ -37,12 +38,6 @@ static gboolean is_a(gpointer object, const char *kind)
     return kinds && strstr(kinds, kind);
 }
 
-static gboolean is_named(gpointer object, const char *name)
-{
-    GstElementFactory *factory = GST_IS_ELEMENT(object) ? gst_element_get_factory(object) : NULL;
-    return factory && g_str_equal(GST_OBJECT_NAME(factory), name);
-}
-
 static void on_demuxer_pad(GstElement *demuxer, GstPad *pad, Damage *self)
 {
     pictures_follow_demuxer(pad, self->findings);
@@ -52,10 +47,10 @@ static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, Da
 {
     if (GST_IS_BASE_SRC(element)) {
         container_follow(self->container, GST_BASE_SRC_PAD(element));
-    } else if (is_named(element, "tsdemux")) {
+    } else if (is_made_by(element, "tsdemux")) {
         container_dismiss(self->container);
         transport_follow(element->sinkpads->data, self->findings);
-    } else if (is_named(element, "jpegparse")) {
+    } else if (is_made_by(element, "jpegparse")) {
         jpeg_follow_parser(element->srcpads->data, self->findings);
     } else if (is_a(element, "Demux")) {
         g_signal_connect(element, "pad-added", G_CALLBACK(on_demuxer_pad), self);
@@ -133,7 +128,7 @@ static gboolean take_warning(Damage *self, GstMessage *message)
         !g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DEMUX))
         return FALSE;
     /* It also warns of the counters where recordings were joined. */
-    if (is_named(from, "tsdemux"))
+    if (is_made_by(from, "tsdemux"))
         return TRUE;
     /* A stream may begin with packets that refer to what was cut away. */
     const Place progress = findings_get_progress(self->findings);
@@ -169,7 +164,7 @@ static gboolean take_error(Damage *self, GstMessage *message)
 
     g_autoptr(GPtrArray) decoders = copy_decoders(self);
     const gboolean reads =
-        GST_IS_BASE_SRC(from) || is_named(from, "typefind") || is_a(from, "Demux") ||
+        GST_IS_BASE_SRC(from) || is_made_by(from, "typefind") || is_a(from, "Demux") ||
         is_a(from, "Parser") ||
         (is_a(from, "Decoder") && findings_get_progress(self->findings).frame > 0);
     if (!reads || decoders->len == 0 || is_refusal(message) ||

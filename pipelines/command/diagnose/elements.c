@@ -33,12 +33,6 @@ GPtrArray *descendants_of(GstBin *bin)
     return collect(gst_bin_iterate_recurse(bin));
 }
 
-static gboolean is_made_by(gpointer object, const char *name)
-{
-    GstElementFactory *factory = GST_IS_ELEMENT(object) ? gst_element_get_factory(object) : NULL;
-    return factory && g_str_equal(GST_OBJECT_NAME(factory), name);
-}
-
 static gboolean is_tensor_sink(gpointer object)
 {
     return is_made_by(object, "cudatensorsink");

@@ -120,13 +120,12 @@ static gboolean is_ours(const Attempt *attempt, GstMessage *message)
 
 gboolean messages_is_loss(GstMessage *message)
 {
-    if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_WARNING || !GST_IS_ELEMENT(message->src))
+    if (GST_MESSAGE_TYPE(message) != GST_MESSAGE_WARNING ||
+        !is_made_by(message->src, "cudaparalleldec"))
         return FALSE;
-    GstElementFactory *factory = gst_element_get_factory(GST_ELEMENT(message->src));
     g_autoptr(GError) warning = NULL;
     gst_message_parse_warning(message, &warning, NULL);
-    return factory && g_str_equal(GST_OBJECT_NAME(factory), "cudaparalleldec") &&
-           g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
+    return g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
 }
 
 gint64 messages_time_of_loss(GstMessage *message)
