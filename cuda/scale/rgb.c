@@ -4,6 +4,9 @@
 /* With four 8-byte loads a thread, smaller blocks measure faster. */
 #define DEEP_BILINEAR_THREADS 128
 
+/* Pixels from one window to the next, for scale_rgb64_sparse to be faster. */
+#define SPARSE_STEP 5
+
 bool cm_rgb_suits(const CmScaleJob *job)
 {
     const CmFormat *format = job->in.format;
@@ -53,13 +56,15 @@ bool cm_rgb_plan(const CmScaleJob *job, CmTables *tables, CmRgbArgs *args, CmLau
                         .pixel_bytes = from.step,
                         .taps = job->filter == CM_NEAREST ? 1 : 2};
 
-    const CmKernelId kernel = kernels[from.step][args->taps - 1];
-    const int blocks =
-        cm_div_up(args->width, kernel == CM_KERNEL_scale_rgb64_bilinear ? DEEP_BILINEAR_THREADS
-                                                                        : CM_RGB_THREADS);
+    CmKernelId kernel = kernels[from.step][args->taps - 1];
+    if (kernel == CM_KERNEL_scale_rgb64_bilinear && job->in.width >= SPARSE_STEP * args->width)
+        kernel = CM_KERNEL_scale_rgb64_sparse;
+    const int threads = args->width * (kernel == CM_KERNEL_scale_rgb64_sparse ? 2 : 1);
+    const int blocks = cm_div_up(
+        threads, kernel == CM_KERNEL_scale_rgb64_bilinear ? DEEP_BILINEAR_THREADS : CM_RGB_THREADS);
     *launch = (CmLaunch){.kernel = kernel,
                          .grid = {blocks, args->height},
-                         .block = {(int)cm_align(cm_div_up(args->width, blocks), 32), 1}};
+                         .block = {(int)cm_align(cm_div_up(threads, blocks), 32), 1}};
     return add_taps(job, true, tables, &args->columns, error) &&
            add_taps(job, false, tables, &args->rows, error);
 }

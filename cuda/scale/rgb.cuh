@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Nearest and bilinear scaling of packed RGB, with a thread for each pixel.
+/* Nearest and bilinear scaling of packed RGB, with a thread or two for each pixel.
  *
  * These launches are so short that the general kernels' choices of plane, channels and taps take a
  * tenth of their time. Here each is a constant. */
@@ -19,7 +19,7 @@ struct Place {
 };
 
 /* An 8-bit pixel is a word, whose top byte means nothing if it has three channels. Loads are marked
- * as streaming, which measures 0.3 us faster; for 16 bits it is slower. */
+ * as streaming, which measures 0.3 us faster. */
 template <int Bytes> CM_INLINE uint32_t load(const CmRgbArgs &args, const uint8_t *line, uint32_t x)
 {
     const uint8_t *at = advance(line, x, Bytes);
@@ -97,6 +97,18 @@ template <int Bytes, int Taps> CM_INLINE void scale(const CmRgbArgs &args, const
         place.out[c] = (uint8_t)(pixel >> (8 * c));
 }
 
+template <bool Aligned, int Channels>
+CM_INLINE void store_deep(uint8_t *out, const Packed<uint16_t, Channels> &samples)
+{
+    if constexpr (Aligned) {
+        *reinterpret_cast<Packed<uint16_t, Channels> *>(out) = samples;
+    } else {
+#pragma unroll
+        for (int c = 0; c < Channels; c++)
+            reinterpret_cast<uint16_t *>(out)[c] = samples.at[c];
+    }
+}
+
 template <int Taps, bool Aligned> CM_INLINE void scale_deep(const Place &place)
 {
     using Pixel = Packed<uint16_t, 4>;
@@ -112,13 +124,7 @@ template <int Taps, bool Aligned> CM_INLINE void scale_deep(const Place &place)
             pixel.at[c] = cm_rgb_deep(pixel.at[c], right.at[c], below.at[c], opposite.at[c],
                                       place.column, place.row);
     }
-    if constexpr (Aligned) {
-        *reinterpret_cast<Pixel *>(place.out) = pixel;
-    } else {
-#pragma unroll
-        for (int c = 0; c < 4; c++)
-            reinterpret_cast<uint16_t *>(place.out)[c] = pixel.at[c];
-    }
+    store_deep<Aligned>(place.out, pixel);
 }
 
 CM_INLINE CmRgbTap tap_at(const CmRgbArgs &args, uint32_t table, uint32_t index)
@@ -149,6 +155,48 @@ template <int Bytes, int Taps> CM_INLINE void run(const CmRgbArgs &args)
         scale_deep<Taps, false>(place);
 }
 
+/* Two channels to a word. */
+template <bool Aligned> CM_INLINE uint2 load_deep(const uint8_t *at)
+{
+    if (Aligned)
+        return __ldcs(reinterpret_cast<const uint2 *>(at));
+    const uint16_t *sample = reinterpret_cast<const uint16_t *>(at);
+    return {sample[0] | (uint32_t)sample[1] << 16, sample[2] | (uint32_t)sample[3] << 16};
+}
+
+/* Two lanes load a window's row together, so memory is asked for it once. Each ends up with two
+ * channels. Beyond the picture's edge they make its last pixel again. */
+template <bool Aligned> CM_INLINE void run_sparse(const CmRgbArgs &args)
+{
+    constexpr int bytes = sizeof(uint2);
+    const uint32_t half = blockIdx.x * blockDim.x + threadIdx.x, x = half / 2, y = blockIdx.y;
+    const bool second = half % 2;
+    const CmRgbTap column = tap_at(args, args.columns, min((int)x, args.width - 1));
+    const CmRgbTap row = tap_at(args, args.rows, y);
+    const CmRgbFrame &frame = args.frame[blockIdx.z];
+    const uint8_t *top = advance(frame.src, second ? column.second : column.first, bytes);
+    const uint2 pixel[2] = {load_deep<Aligned>(advance(top, row.first, args.src_pitch)),
+                            load_deep<Aligned>(advance(top, row.second, args.src_pitch))};
+    uint32_t left[2], right[2];
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+        const uint32_t traded = __shfl_xor_sync(~0u, second ? pixel[r].x : pixel[r].y, 1);
+        left[r] = second ? traded : pixel[r].x;
+        right[r] = second ? pixel[r].y : traded;
+    }
+    if ((int)x >= args.width)
+        return;
+    Packed<uint16_t, 2> result;
+#pragma unroll
+    for (int c = 0; c < 2; c++) {
+        const auto of = [&](uint32_t word) { return (uint16_t)(word >> (16 * c)); };
+        result.at[c] =
+            cm_rgb_deep(of(left[0]), of(right[0]), of(left[1]), of(right[1]), column, row);
+    }
+    uint8_t *out = advance(advance(frame.dst, half, sizeof result), y, args.dst_pitch);
+    store_deep<Aligned>(out, result);
+}
+
 } // namespace rgb
 
 #define CM_RGB_KERNEL(name, bytes, taps)                                                           \
@@ -164,3 +212,12 @@ CM_RGB_KERNEL(scale_rgb32_nearest, 4, 1)
 CM_RGB_KERNEL(scale_rgb32_bilinear, 4, 2)
 CM_RGB_KERNEL(scale_rgb64_nearest, 8, 1)
 CM_RGB_KERNEL(scale_rgb64_bilinear, 8, 2)
+
+extern "C" __global__ void __launch_bounds__(CM_RGB_THREADS)
+    scale_rgb64_sparse(const __grid_constant__ CmRgbArgs args)
+{
+    if (args.aligned)
+        rgb::run_sparse<true>(args);
+    else
+        rgb::run_sparse<false>(args);
+}

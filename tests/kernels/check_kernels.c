@@ -93,8 +93,11 @@ static void test_shrinking(gconstpointer unused)
         {"I420", "RGBP"},           {"NV12", "BGRx"},
         {"P010_10LE", "P010_10LE"}, {"RGBA64_LE", "RGBA64_LE"},
     };
-    static const CmScaleSettings methods[] = {
-        {CM_SCALE_AREA}, {CM_SCALE_BICUBIC}, {CM_SCALE_BILINEAR, true}, {CM_SCALE_LANCZOS, true}};
+    static const CmScaleSettings methods[] = {{CM_SCALE_AREA},
+                                              {CM_SCALE_BICUBIC},
+                                              {CM_SCALE_BILINEAR},
+                                              {CM_SCALE_BILINEAR, true},
+                                              {CM_SCALE_LANCZOS, true}};
     CmDeviceOps ops = *(real_ops = gpu.device->ops);
     ops.launch = count_launch;
     gpu.device->ops = &ops;
@@ -105,9 +108,9 @@ static void test_shrinking(gconstpointer unused)
         const CmLayout out = layout_of(format[1], size[2], size[3]);
         for (int m = 0; m < CM_COUNT(methods); m++)
             check_scale(&methods[m], in, out, ALIGNED);
-        check_scale(&methods[0], in, out, UNALIGNED);
-        check_scale(&methods[1], in, out, UNALIGNED);
-        CmScaleSettings boxed = methods[2];
+        for (int m = 0; m < 3; m++)
+            check_scale(&methods[m], in, out, UNALIGNED);
+        CmScaleSettings boxed = methods[3];
         boxed.crop = (CmRect){32, 2, in.width - 64, in.height - 2};
         boxed.target = (CmRect){2, 2, out.width - 5, out.height - 3};
         check_scale(&boxed, in, out, ALIGNED);
@@ -116,6 +119,7 @@ static void test_shrinking(gconstpointer unused)
 
     g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_long], >=, 6);
     g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_sparse], >=, 4);
+    g_assert_cmpint(launches[CM_KERNEL_scale_rgb64_sparse], >=, 4);
     if (gpu.device->has_clusters) {
         g_assert_cmpint(launches[CM_KERNEL_scale_matrix], >=, 60);
         g_assert_cmpint(launches[CM_KERNEL_scale_matrix_deep], >=, 12);
