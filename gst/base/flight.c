@@ -186,13 +186,22 @@ static GstCmWait patience(const GstCmFlight *flight)
     return could_grow && !load_is_light(flight) ? GST_CM_WAIT_FOR_GAP : GST_CM_WAIT_FOR_ROOM;
 }
 
+/* With the lock held. A few frames behind a running batch would cut the depth into three small
+ * batches: one that runs, one that is queued, and one that upstream fills. */
+static guint fewest_to_launch(const GstCmFlight *flight)
+{
+    const bool can_grow =
+        flight->n_begun > 0 && flight->gains_from_batches && !load_is_light(flight);
+    return can_grow ? CLAMP(flight->depth / 2, 1, CM_MAX_BATCH) : 1;
+}
+
 /* Begins the waiting frames as one batch, if the device may have another. */
 static bool launch(GstCmFlight *flight, bool may_wait, CmError *error)
 {
     g_mutex_lock(&flight->lock);
     /* A batch that is handed over would overtake an earlier one that was not. */
     const int most = hands_over(flight) ? 1 : flight->backend->max_batches;
-    bool ready = flight->waiting.length > 0 && flight->n_begun < most;
+    bool ready = flight->waiting.length >= fewest_to_launch(flight) && flight->n_begun < most;
     const GstCmWait wait = may_wait ? patience(flight) : GST_CM_WAIT_NEVER;
     g_mutex_unlock(&flight->lock);
     if (ready && flight->gains_from_batches && flight->depth > 1 &&
