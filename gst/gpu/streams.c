@@ -45,17 +45,20 @@ GstCudaStream *gst_cm_urgent_stream_new(GstCudaContext *context, CmError *error)
     return new_stream(context, -1, error);
 }
 
+static bool record(CUevent *event, unsigned flags, CUstream stream, CmError *error)
+{
+    return (*event || CM_CU(error, EventCreate, event, flags | CU_EVENT_DISABLE_TIMING)) &&
+           CM_CU(error, EventRecord, *event, stream);
+}
+
 bool gst_cm_record(CUevent *event, CUstream stream, CmError *error)
 {
-    return (*event ||
-            CM_CU(error, EventCreate, event, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING)) &&
-           CM_CU(error, EventRecord, *event, stream);
+    return record(event, CU_EVENT_BLOCKING_SYNC, stream, error);
 }
 
 bool gst_cm_mark(CUevent *event, CUstream stream, CmError *error)
 {
-    return (*event || CM_CU(error, EventCreate, event, CU_EVENT_DISABLE_TIMING)) &&
-           CM_CU(error, EventRecord, *event, stream);
+    return record(event, CU_EVENT_DEFAULT, stream, error);
 }
 
 bool gst_cm_stream_finish(GstCudaStream *stream, CmError *error)
