@@ -15,10 +15,6 @@
 
 #define USUAL_PIXELS ((guint64)1280 * 720)
 
-/* More than a hardware decoder takes: about 20 surfaces of up to 3 bytes a pixel, and its state. */
-#define DECODER_BYTES_A_PIXEL 64
-#define DECODER_BASE_BYTES ((guint64)64 << 20)
-
 static void release_held(GstCmIntake *self)
 {
     if (!self->held.buffer)
@@ -120,6 +116,7 @@ static guint64 expect_units(const GstCmIntake *self)
     return gst_util_uint64_scale(left, frames, seconds * GST_SECOND);
 }
 
+#if HAVE_CUDA
 static guint64 count_pixels(const GstCmIntake *self)
 {
     int width = 0, height = 0;
@@ -127,6 +124,7 @@ static guint64 count_pixels(const GstCmIntake *self)
                       G_TYPE_INT, &height, NULL);
     return width > 0 && height > 0 ? (guint64)width * height : USUAL_PIXELS;
 }
+#endif
 
 static guint count_decoders(GstCmIntake *self)
 {
@@ -178,9 +176,7 @@ static void add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
         self->has_cut = TRUE;
         self->piece_units = 0;
         self->obstacle = GST_CM_PICTURE_NONE;
-        gst_cm_schedule_allow(self->schedule, count_decoders(self),
-                              DECODER_BASE_BYTES + DECODER_BYTES_A_PIXEL * count_pixels(self),
-                              self->gpu == NULL);
+        gst_cm_schedule_allow(self->schedule, count_decoders(self), self->gpu == NULL);
     }
     if (++self->piece_units % LONG_PIECE_UNITS == 0)
         explain(self);

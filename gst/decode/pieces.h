@@ -44,7 +44,7 @@ struct GstCmSchedule {
     GList *untaken; /* the first of them that has no worker yet */
     GPtrArray *workers;
     guint allowed_workers;
-    gboolean awaits_workers, has_room_for_all;
+    gboolean awaits_workers;
     guint64 input_bytes, waiting_bytes;
 
     guint segment, ended_segment; /* downstream wants no more of the second; 0 for none */

@@ -145,17 +145,22 @@ static GstCmWorker *add_worker(GstCmSchedule *self, const GstCmUnit *primer)
     return worker;
 }
 
-/* One for each piece that waits, beyond those that are on their way. */
+/* One for each piece that waits, beyond those that are on their way. The driver makes decoders in
+ * turn, and other calls queue behind them all. So unless they are awaited, one is made at a time.
+ */
 static void add_primed_workers(GstCmSchedule *self)
 {
     const GList *link = self->untaken;
     for (guint i = 0; link && i < self->workers->len; i++)
         if (worker_at(self, i)->primer.buffer)
-            link = link->next;
+            link = self->awaits_workers ? link->next : NULL;
     for (; link && self->workers->len < self->allowed_workers; link = link->next) {
         const GstCmStep *first = g_queue_peek_head(&((GstCmPiece *)link->data)->input);
-        if (first && first->unit.sets)
-            add_worker(self, &first->unit);
+        if (!first || !first->unit.sets)
+            continue;
+        add_worker(self, &first->unit);
+        if (!self->awaits_workers)
+            break;
     }
 }
 
@@ -179,7 +184,7 @@ void gst_cm_schedule_assign(GstCmSchedule *self)
         g_cond_signal(&worker->wake);
     }
     /* Started any sooner, they could take the room that the first decoder needs. */
-    if (self->has_decoded || (self->has_room_for_all && !self->awaits_workers))
+    if (self->has_decoded)
         add_primed_workers(self);
 }
 
@@ -293,13 +298,11 @@ GstCmSchedule *gst_cm_schedule_new(GstCmOwner *owner, GstCmWaitingFrames *waitin
     return self;
 }
 
-void gst_cm_schedule_allow(GstCmSchedule *self, guint workers, guint64 bytes, gboolean awaited)
+void gst_cm_schedule_allow(GstCmSchedule *self, guint workers, gboolean awaited)
 {
     g_mutex_lock(&self->lock);
     self->allowed_workers = MAX(self->allowed_workers, workers);
     self->awaits_workers = awaited;
-    /* The waiting frames get at most half of what is free, so as much again is left. */
-    self->has_room_for_all = bytes <= self->max_memory / self->allowed_workers;
     gst_cm_schedule_assign(self);
     g_mutex_unlock(&self->lock);
 }

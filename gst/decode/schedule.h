@@ -43,9 +43,8 @@ void gst_cm_schedule_free(GstCmSchedule *schedule);
 
 /* Workers start when a piece has none, up to this many. The number never falls. A further one
  * gets no piece until its decoder has proved to work. With `awaited`, no other does meanwhile. They
- * start only after the first frame, unless there is sure to be room for decoders of `bytes` each
- * and they are not awaited. */
-void gst_cm_schedule_allow(GstCmSchedule *schedule, guint workers, guint64 bytes, gboolean awaited);
+ * start only after the first frame. */
+void gst_cm_schedule_allow(GstCmSchedule *schedule, guint workers, gboolean awaited);
 
 /* These take the unit or event, and wait while too much input is queued. `cut` starts a piece. */
 void gst_cm_schedule_add_unit(GstCmSchedule *schedule, GstCmUnit *unit, gboolean cut);

@@ -146,12 +146,14 @@ static void report_damage(GstCmWorker *worker, GstCmDecoder *decoder, const Outc
         GST_CLOCK_TIME_IS_VALID(outcome->start)
             ? g_strdup_printf(" at %" GST_TIME_FORMAT, GST_TIME_ARGS(outcome->start))
             : g_strdup("");
-    GST_ELEMENT_WARNING(schedule->owner->element, STREAM, DECODE,
-                        ("Only %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
-                         " pictures of a piece%s could be decoded; the other pieces go on. If the "
-                         "stream is not damaged, free some GPU memory or lower n-decoders.",
-                         frames, outcome->fed, place),
-                        ("%s", problem ? problem : gst_flow_get_name(outcome->failure)));
+    GST_ELEMENT_WARNING_WITH_DETAILS(
+        schedule->owner->element, STREAM, DECODE,
+        ("Only %" G_GUINT64_FORMAT " of the %" G_GUINT64_FORMAT
+         " pictures of a piece%s could be decoded; the other pieces go on. If the "
+         "stream is not damaged, free some GPU memory or lower n-decoders.",
+         frames, outcome->fed, place),
+        ("%s", problem ? problem : gst_flow_get_name(outcome->failure)),
+        ("timestamp", G_TYPE_UINT64, outcome->start, NULL));
     g_mutex_lock(&schedule->lock);
 }
 

@@ -77,8 +77,9 @@ static GstPadProbeReturn swap_packet(GstPad *pad, GstPadProbeInfo *info, gpointe
 
 static void take_loss(Player *self, GstMessage *message)
 {
-    const gint64 time = messages_time_of_loss(message);
-    const guint file = time < 0 ? self->last_fed : timeline_find(&self->timeline, time);
+    const GstClockTime time = messages_time_of_loss(message);
+    const guint file = GST_CLOCK_TIME_IS_VALID(time) ? timeline_find(&self->timeline, (gint64)time)
+                                                     : self->last_fed;
     self->timeline.placings[MAX(file, self->first_fed)].has_loss = TRUE;
 }
 

@@ -53,8 +53,8 @@ void messages_listen(Attempt *attempt);
 /* Whether it is cudaparalleldec's warning that it goes on without a piece, as on a full GPU. */
 gboolean messages_is_loss(GstMessage *message);
 
-/* Where that piece begins, or -1. */
-gint64 messages_time_of_loss(GstMessage *message);
+/* Where that piece begins, if that is known. */
+GstClockTime messages_time_of_loss(GstMessage *message);
 
 #define LOSS                                                                                       \
     "Some of its video could not be decoded. If it is not damaged, free some GPU memory or give "  \

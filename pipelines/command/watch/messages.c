@@ -128,18 +128,14 @@ gboolean messages_is_loss(GstMessage *message)
     return g_error_matches(warning, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE);
 }
 
-gint64 messages_time_of_loss(GstMessage *message)
+GstClockTime messages_time_of_loss(GstMessage *message)
 {
-    g_autoptr(GError) warning = NULL;
-    gst_message_parse_warning(message, &warning, NULL);
-    g_auto(GStrv) parts =
-        g_regex_split_simple(" at (\\d+):(\\d+):(\\d+)\\.(\\d{9})", warning->message, 0, 0);
-    if (g_strv_length(parts) < 5)
-        return -1;
-    gint64 seconds = 0;
-    for (int i = 1; i <= 3; i++)
-        seconds = 60 * seconds + g_ascii_strtoll(parts[i], NULL, 10);
-    return seconds * (gint64)GST_SECOND + g_ascii_strtoll(parts[4], NULL, 10);
+    const GstStructure *details = NULL;
+    GstClockTime time = GST_CLOCK_TIME_NONE;
+    gst_message_parse_warning_details(message, &details);
+    if (details)
+        gst_structure_get_clock_time(details, "timestamp", &time);
+    return time;
 }
 
 /* Events are reported on the thread that posts them, so a full output holds the camera back and
