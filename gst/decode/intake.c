@@ -63,12 +63,14 @@ void gst_cm_intake_set_format(GstCmIntake *self, GstCaps *caps, GstElementFactor
     gst_caps_replace(&self->caps, caps);
     gst_object_replace((GstObject **)&self->factory, GST_OBJECT(factory));
     gst_cm_scanner_set_caps(self->scanner, caps);
+    self->has_new_format = self->piece_units > 0 || self->held.buffer;
 }
 
 void gst_cm_intake_restart(GstCmIntake *self)
 {
     gst_cm_unit_clear(&self->held);
     self->run_units = self->piece_units = 0;
+    self->has_new_format = FALSE;
     self->obstacle = GST_CM_PICTURE_NONE;
 }
 
@@ -171,9 +173,11 @@ static void explain(GstCmIntake *self)
 
 static void add_unit(GstCmIntake *self, GstCmUnit *unit, gboolean clean)
 {
-    const gboolean cut = clean && self->piece_units >= MIN_PIECE_UNITS;
+    /* A decoder that refuses a format can be silent. That shows only in a piece without frames. */
+    const gboolean cut = clean && (self->piece_units >= MIN_PIECE_UNITS || self->has_new_format);
     if (cut) {
         self->has_cut = TRUE;
+        self->has_new_format = FALSE;
         self->piece_units = 0;
         self->obstacle = GST_CM_PICTURE_NONE;
         gst_cm_schedule_allow(self->schedule, count_decoders(self), self->gpu == NULL);

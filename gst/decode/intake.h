@@ -24,8 +24,9 @@ typedef struct {
     guint64 piece_units; /* since the last cut */
     guint64 expected_units;
     GstSegment segment;
-    GstCmUnit held;        /* a key frame whose successor will tell if it is a cut */
-    GstCmPicture obstacle; /* the piece's latest key frame that was no cut */
+    GstCmUnit held;          /* a key frame whose successor will tell if it is a cut */
+    GstCmPicture obstacle;   /* the piece's latest key frame that was no cut */
+    gboolean has_new_format; /* since the last cut */
     gboolean has_cut, has_explained;
 
     /* An error that upstream posts on the streaming thread waits for the frames before it. */

@@ -9,6 +9,7 @@ typedef struct {
     GQueue input, log; /* of GstCmStep */
     gboolean closed;   /* it gets no more input */
     gboolean done;     /* its log gets no more */
+    gboolean tried;    /* a worker has had its key frame for trial */
     guint64 units, frames;
     guint waiting; /* frames in its log */
 } GstCmPiece;

@@ -145,38 +145,37 @@ static GstCmWorker *add_worker(GstCmSchedule *self, const GstCmUnit *primer)
     return worker;
 }
 
-/* One for each piece that waits, beyond those that are on their way. The driver makes decoders in
+static gboolean is_priming(const GstCmSchedule *self)
+{
+    for (guint i = 0; i < self->workers->len; i++)
+        if (worker_at(self, i)->primer.buffer)
+            return TRUE;
+    return FALSE;
+}
+
+/* One for each piece that waits, so a damaged key frame costs no more. The driver makes decoders in
  * turn, and other calls queue behind them all. So unless they are awaited, one is made at a time.
  */
 static void add_primed_workers(GstCmSchedule *self)
 {
-    const GList *link = self->untaken;
-    for (guint i = 0; link && i < self->workers->len; i++)
-        if (worker_at(self, i)->primer.buffer)
-            link = self->awaits_workers ? link->next : NULL;
-    for (; link && self->workers->len < self->allowed_workers; link = link->next) {
-        const GstCmStep *first = g_queue_peek_head(&((GstCmPiece *)link->data)->input);
-        if (!first || !first->unit.sets)
-            continue;
-        add_worker(self, &first->unit);
-        if (!self->awaits_workers)
-            break;
+    for (const GList *link = self->untaken; link && self->workers->len < self->allowed_workers &&
+                                            (self->awaits_workers || !is_priming(self));
+         link = link->next) {
+        GstCmPiece *piece = link->data;
+        const GstCmStep *first = g_queue_peek_head(&piece->input);
+        if (!piece->tried && first && first->unit.sets) {
+            piece->tried = TRUE;
+            add_worker(self, &first->unit);
+        }
     }
-}
-
-static gboolean awaits_a_worker(const GstCmSchedule *self)
-{
-    for (guint i = 0; self->awaits_workers && i < self->workers->len; i++)
-        if (worker_at(self, i)->primer.buffer)
-            return TRUE;
-    return FALSE;
 }
 
 void gst_cm_schedule_assign(GstCmSchedule *self)
 {
     if (self->interrupted)
         return;
-    for (; self->untaken && !awaits_a_worker(self); self->untaken = self->untaken->next) {
+    for (; self->untaken && !(self->awaits_workers && is_priming(self));
+         self->untaken = self->untaken->next) {
         GstCmWorker *worker = self->workers->len ? find_worker(self) : add_worker(self, NULL);
         if (!worker)
             break;

@@ -498,6 +498,18 @@ static void test_no_room_for_a_decoder(gconstpointer options)
     assert_contains(run.warning, "A further decoder does not start");
 }
 
+static void test_a_bad_key_frame_has_one_trial(void)
+{
+    const GByteArray *two_pieces = encode_h264(160, 120, 60, "key-int-max=30");
+    fakes = (Fakes){.microseconds = 4000, .fails_at = 30};
+    g_auto(Run) run = run_parallel((Run){bare(two_pieces, FALSE, "avc"), .decoder = "fakedec",
+                                         "n-decoders=6", .skips_pixels = TRUE});
+    fakes = (Fakes){0};
+    g_assert_cmpuint(run.pieces, ==, 2);
+    g_assert_cmpuint(run.decoders, <=, 2);
+    g_assert_cmpuint(run.frames, >=, 30);
+}
+
 /* Not a test: with -m perf it prints what the scheduling gains on decoders that only sleep. */
 static void report_gain(void)
 {
@@ -538,6 +550,7 @@ void add_flow_tests(void)
     g_test_add_func("/flow/impossible-format", test_impossible_format);
     g_test_add_func("/flow/live", test_live);
     g_test_add_func("/flow/decoders-overlap", test_decoders_overlap);
+    g_test_add_func("/flow/a-bad-key-frame-has-one-trial", test_a_bad_key_frame_has_one_trial);
     g_test_add_data_func("/flow/no-room-for-a-decoder", "", test_no_room_for_a_decoder);
     g_test_add_data_func("/flow/no-room-and-no-memory", "max-memory=0 max-errors=0",
                          test_no_room_for_a_decoder);
