@@ -168,6 +168,15 @@ def test_codecs_and_sizes_may_change_from_file_to_file(backend):
         assert saved["clip"].endswith(f"-{saved['id']}.mp4")
 
 
+def test_the_size_may_change_within_a_file(backend):
+    small = yard.make(f"{X264} small.ts")
+    large = yard.make(f"{X264} -output_ts_offset 10 large.ts", size=(384, 288))
+    Path("both.ts").write_bytes(small.read_bytes() + large.read_bytes())
+    events = scan(f"--backend={backend}", "both.ts").events
+    assert len(named(events, "motion-stop")) == 2
+    assert events[-1]["frames"] == events[-1]["decoded"] == 500
+
+
 def test_a_file_that_its_decoder_refuses_costs_no_other():
     Path("yard").mkdir()
     for name in ("1.mp4", "3.mp4"):

@@ -208,7 +208,10 @@ static GstBusSyncReply on_message(GstBus *bus, GstMessage *message, gpointer dat
 
 static void init_track(Reader *self, Track *track, ItemKind kind)
 {
-    *track = (Track){self, kind, gst_object_ref_sink(gst_pad_new(NULL, GST_PAD_SINK))};
+    /* Without a template, a pad takes no caps but its first. */
+    static GstStaticPadTemplate any =
+        GST_STATIC_PAD_TEMPLATE("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS_ANY);
+    *track = (Track){self, kind, gst_object_ref_sink(gst_pad_new_from_static_template(&any, NULL))};
     gst_pad_set_element_private(track->pad, track);
     gst_pad_set_chain_function(track->pad, take_buffer);
     gst_pad_set_event_function(track->pad, take_event);
