@@ -91,6 +91,27 @@ def test_what_the_parallel_decoder_loses_is_a_bad_file(gpu_with, growing):
     assert events[-1]["decoded"] == 500
 
 
+@pytest.mark.parametrize(("before", "refused"), [(10, 250), (250, 10)])
+def test_a_loss_shows_beside_a_short_piece(gpu_with, before, refused):
+    Path("yard").mkdir()
+    yard.make(f"{X264} -g 250 -frames:v {before} yard/1.mp4", visits=())
+    yard.make(f"{X264} -g 250 -frames:v {refused} yard/2.mp4", size=(384, 288))
+    yard.make(f"{X264} yard/3.mp4")
+    events = scan("yard", status=1, env=gpu_with(2 * YARD_PIXELS, PARALLEL)).events
+    assert [error["file"] for error in named(events, "file-error")] == ["yard/2.mp4"]
+    assert events[-1]["decoded"] == before + 250
+
+
+@pytest.mark.parametrize("after", [0, 250])
+def test_a_lone_refused_frame_is_not_lost(gpu_with, after):
+    Path("yard").mkdir()
+    yard.make(f"{X264} -frames:v 1 yard/1.mp4", 1, size=(384, 288))
+    if after:
+        yard.make(f"{X264} yard/2.mp4")
+    result = scan("yard", env=gpu_with(2 * YARD_PIXELS))
+    assert result.events[-1]["decoded"] == 1 + after and result.stderr.count(NOTE) == 1
+
+
 @pytest.mark.parametrize("command", [watch, scan])
 def test_a_parallel_decoder_that_cannot_start_names_the_gpu(gpu_with, command):
     clip = yard.make(f"{X264} yard.mp4")

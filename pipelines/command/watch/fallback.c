@@ -3,7 +3,7 @@
  * packet: it says nothing, and asks again with each further one, which holds up all other cameras.
  *
  * So the first key frame of each format is a trial, in which any error counts. It may just be
- * damaged, so the packet after it has to fail too. Then decodebin starts again with software, and
+ * damaged, so a packet after it has to fail too. Then decodebin starts again with software, and
  * gets both once more. */
 #include "command/command.h"
 #include "command/watch/attempt.h"
@@ -16,7 +16,7 @@ typedef struct {
     GstBin *decodebin;
     GstBus *filter; /* the bus of a decoder on trial */
     GstBuffer *key; /* that has failed, or NULL */
-    gboolean is_due, is_on_trial, is_on_gpu, has_failed;
+    gboolean is_due, is_on_trial, is_on_gpu, has_failed, is_in_software;
 } Fallback;
 
 /* cudaparalleldec has trials of its own. */
@@ -64,23 +64,24 @@ static void set_on_trial(Fallback *self, gboolean is_on_trial)
 }
 
 /* Whether the GPU's decoder fails on the packet. If not, `*flow` is the answer to it. */
-static gboolean fails(Fallback *self, GstPad *sink, GstBuffer *packet, GstFlowReturn *flow)
+static gboolean fails(Fallback *self, GstBuffer *packet, GstFlowReturn *flow)
 {
     const gint64 last_frame = self->attempt->last_frame;
     self->has_failed = FALSE;
     set_on_trial(self, TRUE);
-    *flow = gst_pad_chain(sink, gst_buffer_ref(packet));
+    *flow = gst_pad_chain(GST_ELEMENT(self->decodebin)->sinkpads->data, gst_buffer_ref(packet));
     set_on_trial(self, FALSE);
     /* The decoders for JPEG and MPEG post no error. After a frame it would be the detector's. */
     return self->has_failed ||
            (self->is_on_gpu && *flow == GST_FLOW_ERROR && self->attempt->last_frame == last_frame);
 }
 
-/* A new link has the pad send its caps and segment again. */
-static void go_to_software(Fallback *self, GstPad *pad, GstPad *sink)
+/* Sends the key frame once more. A new link has the pad send its caps and segment again. */
+static GstFlowReturn go_to_software(Fallback *self, GstPad *pad)
 {
     Camera *camera = self->attempt->camera;
     GstElement *decodebin = GST_ELEMENT(self->decodebin);
+    GstPad *sink = decodebin->sinkpads->data;
     if (!atomic_exchange(&camera->told_of_software, TRUE))
         complain("%s: The GPU refuses to decode its video, so the CPU does. If the video is not "
                  "damaged, give the GPU fewer streams or free its memory.",
@@ -90,34 +91,39 @@ static void go_to_software(Fallback *self, GstPad *pad, GstPad *sink)
     streams_shun_hardware(decodebin);
     gst_element_sync_state_with_parent(decodebin);
     gst_pad_link(pad, sink);
+    self->is_in_software = TRUE;
+    return gst_pad_push(pad, g_steal_pointer(&self->key));
 }
 
-static GstPadProbeReturn on_data(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+/* On the sink pad, so that a key frame with no packet after it can still go ahead of the event. */
+static GstPadProbeReturn on_event(GstPad *pad, GstPadProbeInfo *info, gpointer data)
 {
     Fallback *self = data;
-    if (GST_IS_EVENT(info->data)) {
-        if (GST_EVENT_TYPE(info->data) == GST_EVENT_CAPS) {
-            self->is_due = TRUE;
-            gst_clear_buffer(&self->key);
-        }
-        return GST_PAD_PROBE_OK;
-    }
+    const GstEventType type = GST_EVENT_TYPE(info->data);
+    if (self->key && (type == GST_EVENT_CAPS || type == GST_EVENT_EOS))
+        go_to_software(self, GST_PAD_PARENT(pad)->srcpads->data);
+    self->is_due |= type == GST_EVENT_CAPS;
+    return GST_PAD_PROBE_OK;
+}
+
+static GstPadProbeReturn on_packet(GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    Fallback *self = data;
     GstBuffer *packet = info->data;
+    if (self->is_in_software)
+        return GST_PAD_PROBE_OK;
     if (!self->key && (!self->is_due || GST_BUFFER_FLAG_IS_SET(packet, GST_BUFFER_FLAG_DELTA_UNIT)))
         return GST_PAD_PROBE_OK;
     self->is_due = FALSE;
 
-    GstPad *sink = GST_ELEMENT(self->decodebin)->sinkpads->data;
     GstFlowReturn flow = GST_FLOW_OK;
-    if (!fails(self, sink, packet, &flow)) {
+    if (!fails(self, packet, &flow)) {
         gst_clear_buffer(&self->key);
     } else if (!self->key) {
         self->key = gst_buffer_ref(packet);
         flow = GST_FLOW_OK;
     } else {
-        go_to_software(self, pad, sink);
-        gst_pad_remove_probe(pad, GST_PAD_PROBE_INFO_ID(info));
-        flow = gst_pad_push(pad, g_steal_pointer(&self->key));
+        flow = go_to_software(self, pad);
         if (flow == GST_FLOW_OK)
             flow = gst_pad_push(pad, gst_buffer_ref(packet));
     }
@@ -143,8 +149,8 @@ GstElement *fallback_new(Attempt *attempt, GstElement *decodebin)
     gst_bus_set_sync_handler(self->filter, hold_back_errors, self, NULL);
     g_signal_connect_data(decodebin, "element-added", G_CALLBACK(prepare), self, fallback_free, 0);
     GstElement *element = gst_element_factory_make("identity", NULL);
-    gst_pad_add_probe(element->srcpads->data,
-                      GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_data,
-                      self, NULL);
+    gst_pad_add_probe(element->sinkpads->data, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, self,
+                      NULL);
+    gst_pad_add_probe(element->srcpads->data, GST_PAD_PROBE_TYPE_BUFFER, on_packet, self, NULL);
     return element;
 }
