@@ -23,7 +23,7 @@ typedef void CmTwin(const void *args, int part, int parts);
     X(scale_rgb32_bilinear, cm_rgb_twin, CmRgbArgs)                                                \
     X(scale_rgb64_nearest, cm_rgb_twin, CmRgbArgs)                                                 \
     X(scale_rgb64_bilinear, cm_rgb_twin, CmRgbArgs)                                                \
-    X(scale_rgb64_sparse, cm_rgb_twin, CmRgbArgs)                                                  \
+    X(scale_rgb64_paired, cm_rgb_twin, CmRgbArgs)                                                  \
     X(scale_gather2, cm_filter_twin, CmFilterArgs)                                                 \
     X(scale_gather2_deep, cm_filter_twin, CmFilterArgs)                                            \
     X(scale_gather4, cm_filter_twin, CmFilterArgs)                                                 \

@@ -4,7 +4,7 @@
 /* With four 8-byte loads a thread, smaller blocks measure faster. */
 #define DEEP_BILINEAR_THREADS 128
 
-/* Pixels from one window to the next, for scale_rgb64_sparse to be faster. */
+/* Pixels from one window to the next, for scale_rgb64_paired to be faster. */
 #define SPARSE_STEP 5
 
 bool cm_rgb_suits(const CmScaleJob *job)
@@ -58,8 +58,8 @@ bool cm_rgb_plan(const CmScaleJob *job, CmTables *tables, CmRgbArgs *args, CmLau
 
     CmKernelId kernel = kernels[from.step][args->taps - 1];
     if (kernel == CM_KERNEL_scale_rgb64_bilinear && job->in.width >= SPARSE_STEP * args->width)
-        kernel = CM_KERNEL_scale_rgb64_sparse;
-    const int threads = args->width * (kernel == CM_KERNEL_scale_rgb64_sparse ? 2 : 1);
+        kernel = CM_KERNEL_scale_rgb64_paired;
+    const int threads = args->width * (kernel == CM_KERNEL_scale_rgb64_paired ? 2 : 1);
     const int blocks = cm_div_up(
         threads, kernel == CM_KERNEL_scale_rgb64_bilinear ? DEEP_BILINEAR_THREADS : CM_RGB_THREADS);
     *launch = (CmLaunch){.kernel = kernel,

@@ -166,7 +166,7 @@ template <bool Aligned> CM_INLINE uint2 load_deep(const uint8_t *at)
 
 /* Two lanes load a window's row together, so memory is asked for it once. Each ends up with two
  * channels. Beyond the picture's edge they make its last pixel again. */
-template <bool Aligned> CM_INLINE void run_sparse(const CmRgbArgs &args)
+template <bool Aligned> CM_INLINE void run_paired(const CmRgbArgs &args)
 {
     constexpr int bytes = sizeof(uint2);
     const uint32_t half = blockIdx.x * blockDim.x + threadIdx.x, x = half / 2, y = blockIdx.y;
@@ -214,10 +214,10 @@ CM_RGB_KERNEL(scale_rgb64_nearest, 8, 1)
 CM_RGB_KERNEL(scale_rgb64_bilinear, 8, 2)
 
 extern "C" __global__ void __launch_bounds__(CM_RGB_THREADS)
-    scale_rgb64_sparse(const __grid_constant__ CmRgbArgs args)
+    scale_rgb64_paired(const __grid_constant__ CmRgbArgs args)
 {
     if (args.aligned)
-        rgb::run_sparse<true>(args);
+        rgb::run_paired<true>(args);
     else
-        rgb::run_sparse<false>(args);
+        rgb::run_paired<false>(args);
 }

@@ -119,7 +119,7 @@ static void test_shrinking(gconstpointer unused)
 
     g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_long], >=, 6);
     g_assert_cmpint(launches[CM_KERNEL_scale_rgba64_sparse], >=, 4);
-    g_assert_cmpint(launches[CM_KERNEL_scale_rgb64_sparse], >=, 4);
+    g_assert_cmpint(launches[CM_KERNEL_scale_rgb64_paired], >=, 4);
     if (gpu.device->has_clusters) {
         g_assert_cmpint(launches[CM_KERNEL_scale_matrix], >=, 60);
         g_assert_cmpint(launches[CM_KERNEL_scale_matrix_deep], >=, 12);
