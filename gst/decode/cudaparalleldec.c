@@ -17,6 +17,7 @@
 
 #define DEFAULT_MAX_MEMORY ((guint64)2 << 30)
 #define MAX_DECODERS 64
+#define MAX_DECODERS_PER_ENGINE 4.0
 
 #define SINK_CAPS                                                                                  \
     "video/x-h264, stream-format = (string) { avc, avc3, byte-stream }, alignment = (string) au; " \
@@ -29,6 +30,7 @@
 
 enum {
     PROP_N_DECODERS = 1,
+    PROP_DECODERS_PER_ENGINE,
     PROP_MAX_MEMORY,
     PROP_DECODER,
     PROP_DEVICE_ID,
@@ -44,6 +46,7 @@ struct _GstCmParallelDec {
 
     /* Under the object lock. */
     guint n_decoders;
+    double decoders_per_engine;
     guint64 max_memory;
     char *decoder_name;
     int device_id;
@@ -359,6 +362,7 @@ static gboolean start(GstVideoDecoder *decoder)
     g_autofree char *name = g_strdup(self->decoder_name);
     int device = self->device_id;
     guint64 max_memory = self->max_memory;
+    const double decoders_per_engine = self->decoders_per_engine;
     GST_OBJECT_UNLOCK(self);
 
     CmError error;
@@ -381,6 +385,7 @@ static gboolean start(GstVideoDecoder *decoder)
     GstCmWaitingFrames *waiting_frames = gst_cm_waiting_frames_new(self->gpu, max_memory);
     GstCmSchedule *schedule = gst_cm_schedule_new(&self->owner, waiting_frames, max_memory, play);
     gst_cm_intake_init(&self->intake, GST_ELEMENT(self), schedule);
+    self->intake.decoders_per_engine = decoders_per_engine;
     self->direct = new_direct_decoder(self);
     self->live = self->unusual_segment = FALSE;
     GST_OBJECT_LOCK(self);
@@ -454,6 +459,9 @@ static void set_property(GObject *object, guint id, const GValue *value, GParamS
     case PROP_N_DECODERS:
         self->n_decoders = g_value_get_uint(value);
         break;
+    case PROP_DECODERS_PER_ENGINE:
+        self->decoders_per_engine = g_value_get_double(value);
+        break;
     case PROP_MAX_MEMORY:
         self->max_memory = g_value_get_uint64(value);
         break;
@@ -477,6 +485,9 @@ static void get_property(GObject *object, guint id, GValue *value, GParamSpec *s
     switch (id) {
     case PROP_N_DECODERS:
         g_value_set_uint(value, self->n_decoders);
+        break;
+    case PROP_DECODERS_PER_ENGINE:
+        g_value_set_double(value, self->decoders_per_engine);
         break;
     case PROP_MAX_MEMORY:
         g_value_set_uint64(value, self->max_memory);
@@ -513,6 +524,12 @@ static void install_properties(GObjectClass *klass)
                           "The most decoders at once; 0 takes as many of the card's NVDEC engines "
                           "as the stream is long enough for",
                           0, MAX_DECODERS, 0, when_stopped));
+    g_object_class_install_property(
+        klass, PROP_DECODERS_PER_ENGINE,
+        g_param_spec_double("decoders-per-engine", "Decoders per engine",
+                            "The most decoders for each NVDEC engine while n-decoders is 0. Above "
+                            "1 it keeps the engines busy beside a few other decoders",
+                            0, MAX_DECODERS_PER_ENGINE, 1, when_stopped));
     g_object_class_install_property(
         klass, PROP_MAX_MEMORY,
         g_param_spec_uint64("max-memory", "Maximum memory",
@@ -578,6 +595,7 @@ static void gst_cm_parallel_dec_class_init(GstCmParallelDecClass *klass)
 static void gst_cm_parallel_dec_init(GstCmParallelDec *self)
 {
     GstVideoDecoder *decoder = GST_VIDEO_DECODER(self);
+    self->decoders_per_engine = 1;
     self->max_memory = DEFAULT_MAX_MEMORY;
     self->device_id = -1;
     self->owner.element = self->output.element = decoder;

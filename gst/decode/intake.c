@@ -7,6 +7,8 @@
 #include "config.h"
 #include "gpu/engines.h"
 
+#include <math.h>
+
 /* A decoder's pipeline runs empty at the end of a piece, so shorter ones are joined. */
 #define MIN_PIECE_UNITS 24
 
@@ -118,25 +120,20 @@ static guint64 expect_units(const GstCmIntake *self)
     return gst_util_uint64_scale(left, frames, seconds * GST_SECOND);
 }
 
-#if HAVE_CUDA
-static guint64 count_pixels(const GstCmIntake *self)
-{
-    int width = 0, height = 0;
-    gst_structure_get(gst_caps_get_structure(self->caps, 0), "width", G_TYPE_INT, &width, "height",
-                      G_TYPE_INT, &height, NULL);
-    return width > 0 && height > 0 ? (guint64)width * height : USUAL_PIXELS;
-}
-#endif
-
 static guint count_decoders(GstCmIntake *self)
 {
 #if HAVE_CUDA
     if (self->gpu) {
-        const guint paying = gst_cm_decoders_that_pay(MAX(self->run_units, self->expected_units),
-                                                      count_pixels(self));
+        int width = 0, height = 0;
+        gst_structure_get(gst_caps_get_structure(self->caps, 0), "width", G_TYPE_INT, &width,
+                          "height", G_TYPE_INT, &height, NULL);
+        const guint paying = gst_cm_decoders_that_pay(
+            MAX(self->run_units, self->expected_units),
+            width > 0 && height > 0 ? (guint64)width * height : USUAL_PIXELS);
         if (paying > 1 && self->engines == 0)
             self->engines = gst_cm_count_engines(self->gpu, self->caps);
-        return paying > 1 ? MIN(paying, self->engines) : 1;
+        const guint most = (guint)lround(self->engines * self->decoders_per_engine);
+        return MAX(MIN(paying, most), 1);
     }
 #endif
     return self->decoders;

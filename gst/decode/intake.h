@@ -18,6 +18,7 @@ typedef struct {
     guint decoders;
     GstObject *gpu;
     guint engines; /* 0 until needed */
+    double decoders_per_engine;
 
     guint64 units;       /* ever */
     guint64 run_units;   /* since the last restart */

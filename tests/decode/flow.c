@@ -393,6 +393,28 @@ static void test_long_stream_gets_more_decoders(void)
     g_assert_cmpuint(run.decoders, <=, on_fakes ? 2 : 5);
 }
 
+/* The stand-in counts as two engines, and the stream is long enough for four decoders. */
+static void test_decoders_per_engine(void)
+{
+    if (!on_fakes) {
+        g_test_skip("needs the stand-in driver");
+        return;
+    }
+    static const struct {
+        const char *setting;
+        guint decoders;
+    } cases[] = {{"0", 1}, {"0.5", 1}, {"1.25", 3}, {"4", 4}, {"0.5 n-decoders=2", 2}};
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *options = g_strconcat("decoder=\"\" n-decoders=0 max-memory=30000000 "
+                                               "decoders-per-engine=",
+                                               cases[i].setting, NULL);
+        g_auto(Run) run =
+            run_parallel((Run){long_h264(40), .options = options, .skips_pixels = TRUE});
+        g_assert_cmpuint(run.frames, ==, 6000);
+        g_assert_cmpuint(run.decoders, ==, cases[i].decoders);
+    }
+}
+
 /* There is room for one, and the first would lose a race for it. */
 static void test_a_further_decoder_does_not_start(void)
 {
@@ -562,6 +584,7 @@ void add_flow_tests(void)
     g_test_add_func("/memory/frames-outlive-the-element", test_frames_outlive_the_element);
     g_test_add_func("/choice/wrong-decoder", test_wrong_decoder);
     g_test_add_func("/choice/default", test_default_decoder);
+    g_test_add_func("/choice/per-engine", test_decoders_per_engine);
     g_test_add_func("/choice/long-stream", test_long_stream_gets_more_decoders);
     g_test_add_func("/choice/further-decoder-fails", test_a_further_decoder_does_not_start);
     g_test_add_func("/cuda/our-elements", test_our_elements_downstream);
