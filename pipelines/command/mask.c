@@ -165,6 +165,31 @@ static gboolean check_damage(const Job *job, GError **error)
     return !problem || fail(error, "%s: %s", job->input, problem);
 }
 
+static gboolean is_on_the_gpu(GstObject *source)
+{
+    GstElementFactory *factory =
+        GST_IS_ELEMENT(source) ? gst_element_get_factory(GST_ELEMENT(source)) : NULL;
+    return factory && gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_HARDWARE);
+}
+
+static gboolean fail_with(const Job *job, GstMessage *message, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    gst_message_parse_error(message, &problem, NULL);
+    /* A decoder that the driver refuses says no more than one whose video is all damaged. */
+    if (job->frames == 0 && is_on_the_gpu(GST_MESSAGE_SRC(message)) &&
+        g_error_matches(problem, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE))
+        return fail(error,
+                    "the GPU decodes no frame of %s. If it is not damaged, free some GPU memory or "
+                    "give --backend=cpu",
+                    job->input);
+    g_autofree char *text = gst_cm_text_of_error(message);
+    if (!job->chain && (problem->domain == GST_STREAM_ERROR ||
+                        g_error_matches(problem, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN)))
+        return fail(error, "no video can be read from %s: %s", job->input, text);
+    return fail(error, "%s", text);
+}
+
 /* Shows progress and warnings until the stream ends or fails. Warnings wait until the file is being
  * written, so that a refusal stands alone. */
 static gboolean watch(Job *job, GError **error)
@@ -179,7 +204,6 @@ static gboolean watch(Job *job, GError **error)
         const gboolean has_opened = job->frames > 1;
         g_autoptr(GstMessage) message = gst_bus_timed_pop_filtered(
             bus, GST_SECOND / 10, GST_MESSAGE_EOS | GST_MESSAGE_ERROR | GST_MESSAGE_WARNING);
-        g_autoptr(GError) problem = NULL;
         if (damage_take(job->damage, message)) {
             /* It is told at the end. */
         } else if (!message) {
@@ -200,14 +224,9 @@ static gboolean watch(Job *job, GError **error)
             show_warnings(warnings);
             return TRUE;
         } else if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
-            gst_message_parse_error(message, &problem, NULL);
-            g_autofree char *text = gst_cm_text_of_error(message);
-            if (!job->chain &&
-                (problem->domain == GST_STREAM_ERROR ||
-                 g_error_matches(problem, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN)))
-                return fail(error, "no video can be read from %s: %s", job->input, text);
-            return fail(error, "%s", text);
+            return fail_with(job, message, error);
         } else {
+            g_autoptr(GError) problem = NULL;
             gst_message_parse_warning(message, &problem, NULL);
             /* The chain warns of a missing GPU as it starts, which is before the job has it. */
             if (job->chain || problem->domain == GST_RESOURCE_ERROR)
