@@ -1,4 +1,4 @@
-"""watch and scan on a GPU that refuses decoders. The stand-in's own pictures are grey."""
+"""The command's decoders on a GPU that can refuse them. The stand-in's own pictures are grey."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scanning import named, scan, visits
-from support import BUILD, WHEEL, need_elements, run, standin_env, yard
+from support import BUILD, COMMAND, WHEEL, need_elements, run, standin_env, yard
 from support.yard import X264
 from watching import PATIENCE, WHOLE_RUN, watch, watching
 
@@ -119,6 +119,15 @@ def test_a_parallel_decoder_that_cannot_start_names_the_gpu(gpu_with, command):
     assert error["event"] == "camera-error" and ADVICE in error["message"]
 
 
+@pytest.mark.skipif(WHEEL, reason="the wheel has no encoder")
+@pytest.mark.parametrize("ranks", [STOCK, PARALLEL])
+def test_mask_names_the_gpu_too(gpu_with, ranks):
+    clip = yard.make(f"{X264} yard.mp4", 1, ())
+    result = run(COMMAND, "mask", clip, "--output=masks.mp4", env=gpu_with(0, ranks), check=False)
+    assert result.returncode == 1 and ADVICE in result.stderr
+    assert not Path("masks.mp4").exists()
+
+
 @pytest.mark.parametrize(("ranks", "last"), [(STOCK, "camera-end"), (PARALLEL, "camera-error")])
 def test_a_refusal_while_the_pipeline_starts_hangs_nothing(gpu_with, ranks, last):
     clip = yard.make(f"{X264} yard.mkv", 1, ())
@@ -140,3 +149,17 @@ def test_a_gpu_with_room_keeps_the_video(gpu_with):
     result = scan(yard.make(f"{X264} yard.mp4"), env=gpu_with(YARD_PIXELS))
     assert result.events[0]["decoder"] == "nvh264dec" and NOTE not in result.stderr
     assert result.events[-1]["decoded"] == 250
+
+
+@pytest.mark.parametrize(
+    ("arguments", "further"),
+    [(["yard"], 1), (["--quick", "yard"], 2), (["--quick", "yard", "yard.mp4"], 1)],
+)
+def test_only_a_lone_quick_scan_takes_more_decoders_than_engines(gpu_with, arguments, further):
+    """The stand-in has two engines. With key frames so close there is no scout to count."""
+    clip = yard.make(f"{X264} -g 4 yard.mp4")
+    Path("yard").mkdir()
+    for number in range(24):
+        Path(f"yard/{number}.mp4").symlink_to(clip.resolve())
+    env = gpu_with(100 * YARD_PIXELS, PARALLEL) | {"GST_DEBUG": "cudamotion:5"}
+    assert scan(*arguments, env=env).stderr.count("the decoder is ready") == further

@@ -16,6 +16,10 @@
 /* One detector has to keep up with all of a GPU's decoders, and frames are cheaper in batches. */
 #define PARALLEL_DEPTH 32
 
+/* With one for each, the scout's decoders get in their way and the engines idle a sixth of the
+ * time. Several cameras have enough between them. */
+#define DECODERS_PER_ENGINE 1.5
+
 /* After a signal, for the clips of the events that have ended. */
 #define LAST_PATIENCE G_USEC_PER_SEC
 
@@ -265,6 +269,8 @@ static void run_pipeline(Player *self, gint64 from)
     Camera *camera = self->camera;
     Attempt *attempt = &self->attempt;
     *attempt = (Attempt){camera, .input = {&camera->address, .pace = PACE_RECORDING}};
+    if (self->job->is_quick && self->job->is_alone)
+        attempt->decoders_per_engine = DECODERS_PER_ENGINE;
     g_autoptr(GError) error = NULL;
     if (!attempt_build(attempt, &error)) {
         self->problem = g_strdup(error->message);

@@ -11,6 +11,7 @@ typedef struct {
     const Mark *mark; /* from which to go on */
     gboolean is_quick;
     gboolean in_parallel; /* it has several decoders */
+    gboolean is_alone;    /* no other camera is scanned */
 } Job;
 
 /* Prints its lines, and sets `intervals`. */

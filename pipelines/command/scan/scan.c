@@ -44,7 +44,7 @@ static void run_camera(Camera *camera);
 static Watch watch = {.run = run_camera};
 
 static struct {
-    gboolean joins, is_quick, resumes, in_parallel;
+    gboolean joins, is_quick, resumes, in_parallel, is_alone;
     char *csv, *report;
     GArray *footage;     /* for each camera */
     GArray *earlier;     /* likewise, the Result of the runs before */
@@ -136,8 +136,9 @@ static void run_camera(Camera *camera)
     const Result *earlier = &g_array_index(scan.earlier, Result, number);
     if (earlier->is_done || watch.stopping)
         return;
-    const Job job = {number, &g_array_index(scan.footage, Footage, number), &earlier->mark,
-                     scan.is_quick, scan.in_parallel};
+    const Job job = {number,           &g_array_index(scan.footage, Footage, number),
+                     &earlier->mark,   scan.is_quick,
+                     scan.in_parallel, scan.is_alone};
     KeyIntervals intervals;
     player_run(camera, &job, &intervals);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scan.lock);
@@ -254,6 +255,7 @@ static int run(int argc, char **argv)
     }
     const guint left = prepare(cameras);
     scan.in_parallel = left < ENOUGH_CAMERAS && has_element("nvh264dec");
+    scan.is_alone = left == 1;
     /* Each file is read on new threads, and each of their heaps would keep room for all that is
      * read ahead. */
     if (scan.is_quick || scan.in_parallel)

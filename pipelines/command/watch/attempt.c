@@ -12,6 +12,9 @@ static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, At
     /* A camera is joined in mid-stream, and frames without their references would be learned. */
     if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), "wait-for-keyframe"))
         g_object_set(element, "wait-for-keyframe", TRUE, NULL);
+    if (attempt->decoders_per_engine > 0 &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(element), "decoders-per-engine"))
+        g_object_set(element, "decoders-per-engine", attempt->decoders_per_engine, NULL);
 }
 
 /* Their plugin tries the GPU as it loads, which can take seconds. Left to decodebin, that time

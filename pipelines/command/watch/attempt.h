@@ -15,6 +15,7 @@ typedef struct {
     char *problem;
     Input input;
     Captured captured;
+    double decoders_per_engine; /* for a cudaparalleldec, or 0 for its default */
 
     /* Written by streaming threads. Times are monotonic, in microseconds. */
     _Atomic(GstPad *) intake;        /* for the source's video; NULL until there is some */
