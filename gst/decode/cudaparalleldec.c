@@ -521,8 +521,8 @@ static void install_properties(GObjectClass *klass)
     g_object_class_install_property(
         klass, PROP_N_DECODERS,
         g_param_spec_uint("n-decoders", "Decoders",
-                          "The most decoders at once; 0 takes as many of the card's NVDEC engines "
-                          "as the stream is long enough for",
+                          "The most decoders at once; 0 takes as many as the stream is long enough "
+                          "for, within decoders-per-engine",
                           0, MAX_DECODERS, 0, when_stopped));
     g_object_class_install_property(
         klass, PROP_DECODERS_PER_ENGINE,

@@ -287,6 +287,9 @@ static gboolean write_masks(Job *job, GError **error)
     job->pipeline = pipeline;
     set_location(pipeline, "source", job->input);
     g_autoptr(GstElement) decoder = gst_bin_get_by_name(GST_BIN(pipeline), "decoder");
+    /* Without libav, the GPU's may be the only decoder. */
+    if (g_str_equal(job->backend, "cpu") && has_element("avdec_h264"))
+        g_object_set(decoder, "force-sw-decoders", TRUE, NULL);
     g_signal_connect(decoder, "pad-added", G_CALLBACK(on_pad_added), job);
     g_signal_connect(decoder, "no-more-pads", G_CALLBACK(on_no_more_pads), job);
     g_autoptr(Damage) damage = job->damage = damage_new(pipeline, job->input);

@@ -119,13 +119,15 @@ def test_a_parallel_decoder_that_cannot_start_names_the_gpu(gpu_with, command):
     assert error["event"] == "camera-error" and ADVICE in error["message"]
 
 
-@pytest.mark.skipif(WHEEL, reason="the wheel has no encoder")
 @pytest.mark.parametrize("ranks", [STOCK, PARALLEL])
-def test_mask_names_the_gpu_too(gpu_with, ranks):
+def test_mask_names_the_gpu_and_a_way_out(gpu_with, ranks):
     clip = yard.make(f"{X264} yard.mp4", 1, ())
-    result = run(COMMAND, "mask", clip, "--output=masks.mp4", env=gpu_with(0, ranks), check=False)
-    assert result.returncode == 1 and ADVICE in result.stderr
+    command, env = [COMMAND, "mask", clip, "--size=192x144", "-o", "masks.mp4"], gpu_with(0, ranks)
+    result = run(*command, env=env, check=False)
+    assert result.returncode == 1 and f"{ADVICE} or give --backend=cpu" in result.stderr
     assert not Path("masks.mp4").exists()
+    run(*command, "--backend=cpu", env=env)
+    assert len(yard.frame_times("masks.mp4")) == 25
 
 
 @pytest.mark.parametrize(("ranks", "last"), [(STOCK, "camera-end"), (PARALLEL, "camera-error")])
