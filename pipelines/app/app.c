@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "app/app.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 gboolean fail(GError **error, const char *format, ...)
@@ -38,6 +39,14 @@ gboolean is_made_by(gpointer object, const char *name)
 {
     GstElementFactory *factory = GST_IS_ELEMENT(object) ? gst_element_get_factory(object) : NULL;
     return factory && g_str_equal(GST_OBJECT_NAME(factory), name);
+}
+
+gboolean is_of_class(gpointer object, const char *word)
+{
+    const char *klass = GST_IS_ELEMENT(object) && !GST_IS_BIN(object)
+                            ? gst_element_get_metadata(object, GST_ELEMENT_METADATA_KLASS)
+                            : NULL;
+    return klass && strstr(klass, word);
 }
 
 gboolean in_cuda_memory(const GstCaps *caps)

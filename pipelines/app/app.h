@@ -15,6 +15,9 @@ gboolean has_element(const char *name);
 /* Whether `object` is an element of the factory `name`. */
 gboolean is_made_by(gpointer object, const char *name);
 
+/* Whether it is an element, and no bin, whose class, such as "Codec/Decoder/Video", has `word`. */
+gboolean is_of_class(gpointer object, const char *word);
+
 gboolean in_cuda_memory(const GstCaps *caps);
 
 /* What has to stand between a decoder and the element of the plugin that `name` names, as part of a

@@ -165,19 +165,12 @@ static gboolean check_damage(const Job *job, GError **error)
     return !problem || fail(error, "%s: %s", job->input, problem);
 }
 
-static gboolean is_on_the_gpu(GstObject *source)
-{
-    GstElementFactory *factory =
-        GST_IS_ELEMENT(source) ? gst_element_get_factory(GST_ELEMENT(source)) : NULL;
-    return factory && gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_HARDWARE);
-}
-
 static gboolean fail_with(const Job *job, GstMessage *message, GError **error)
 {
     g_autoptr(GError) problem = NULL;
     gst_message_parse_error(message, &problem, NULL);
     /* A decoder that the driver refuses says no more than one whose video is all damaged. */
-    if (job->frames == 0 && is_on_the_gpu(GST_MESSAGE_SRC(message)) &&
+    if (job->frames == 0 && is_of_class(GST_MESSAGE_SRC(message), "Hardware") &&
         g_error_matches(problem, GST_STREAM_ERROR, GST_STREAM_ERROR_DECODE))
         return fail(error,
                     "the GPU decodes no frame of %s. If it is not damaged, free some GPU memory or "

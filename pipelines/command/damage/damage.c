@@ -10,7 +10,6 @@
 #include "command/damage/transport.h"
 
 #include <gst/base/gstbasesrc.h>
-#include <string.h>
 
 /* After an error, a decoder that has had nothing to do for so many waits gets no more. */
 #define IDLE_WAITS 10
@@ -30,14 +29,6 @@ struct Damage {
     int idle_waits;
 };
 
-static gboolean is_a(gpointer object, const char *kind)
-{
-    const char *kinds = GST_IS_ELEMENT(object) && !GST_IS_BIN(object)
-                            ? gst_element_get_metadata(object, GST_ELEMENT_METADATA_KLASS)
-                            : NULL;
-    return kinds && strstr(kinds, kind);
-}
-
 static void on_demuxer_pad(GstElement *demuxer, GstPad *pad, Damage *self)
 {
     pictures_follow_demuxer(pad, self->findings);
@@ -52,7 +43,7 @@ static void on_element(GstBin *pipeline, GstBin *parent, GstElement *element, Da
         transport_follow(element->sinkpads->data, self->findings);
     } else if (is_made_by(element, "jpegparse")) {
         jpeg_follow_parser(element->srcpads->data, self->findings);
-    } else if (is_a(element, "Demux")) {
+    } else if (is_of_class(element, "Demux")) {
         g_signal_connect(element, "pad-added", G_CALLBACK(on_demuxer_pad), self);
     } else if (GST_IS_VIDEO_DECODER(element)) {
         pictures_follow_decoder(element, self->findings);
@@ -164,9 +155,9 @@ static gboolean take_error(Damage *self, GstMessage *message)
 
     g_autoptr(GPtrArray) decoders = copy_decoders(self);
     const gboolean reads =
-        GST_IS_BASE_SRC(from) || is_made_by(from, "typefind") || is_a(from, "Demux") ||
-        is_a(from, "Parser") ||
-        (is_a(from, "Decoder") && findings_get_progress(self->findings).frame > 0);
+        GST_IS_BASE_SRC(from) || is_made_by(from, "typefind") || is_of_class(from, "Demux") ||
+        is_of_class(from, "Parser") ||
+        (is_of_class(from, "Decoder") && findings_get_progress(self->findings).frame > 0);
     if (!reads || decoders->len == 0 || is_refusal(message) ||
         (error->domain != GST_STREAM_ERROR &&
          !g_error_matches(error, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_READ)))
@@ -222,7 +213,7 @@ static int compare_to_a_quitter(gconstpointer value, gconstpointer unused)
 {
     GstElement *element = g_value_get_object(value);
     g_autoptr(GstPad) sink = gst_element_get_static_pad(element, "sink");
-    return !(sink && is_a(element, "Demux") && element->numsrcpads == 0 &&
+    return !(sink && is_of_class(element, "Demux") && element->numsrcpads == 0 &&
              gst_pad_get_task_state(sink) == GST_TASK_PAUSED);
 }
 

@@ -6,7 +6,6 @@
 #include <cudamotion/tensor.h>
 #include <gst/base/gstbasesink.h>
 #include <gst/base/gstbasesrc.h>
-#include <string.h>
 
 #define CUDA_CONTEXT "gst.cuda.context"
 #define DEVICE_ID "cuda-device-id"
@@ -70,12 +69,6 @@ GPtrArray *consumers_of(GstElement *element)
             g_ptr_array_add(consumers, g_steal_pointer(&consumer));
     }
     return consumers;
-}
-
-gboolean is_of_class(GstElement *element, const char *word)
-{
-    const char *klass = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
-    return klass && strstr(klass, word);
 }
 
 gboolean is_caps_filter(GstElement *element)

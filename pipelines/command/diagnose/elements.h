@@ -13,8 +13,6 @@ gboolean acts_by_itself(GstElement *element);
 /* The elements that this one's output goes to, through the pads of any bins, each once. */
 GPtrArray *consumers_of(GstElement *element);
 
-/* Whether the element's class, such as "Codec/Decoder/Video/Hardware", has this word. */
-gboolean is_of_class(GstElement *element, const char *word);
 gboolean is_caps_filter(GstElement *element);
 gboolean is_live_source(GstElement *element);
 gboolean is_synchronized_sink(GstElement *element);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "command/diagnose/survey.h"
 
+#include "app/app.h"
 #include "command/diagnose/description.h"
 #include "command/diagnose/elements.h"
 #include "command/diagnose/history.h"
