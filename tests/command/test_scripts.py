@@ -280,6 +280,23 @@ def test_with_plugin_without_a_command_explains_itself():
     assert "Runs a command" in result.stderr
 
 
+@needs_meson
+@pytest.mark.parametrize("program", ["ffmpeg", "ffprobe"])
+def test_the_machines_ffmpeg_stays_first_for_users_but_not_for_tests(program):
+    private = Path((BUILD / "gstreamer").read_text().strip(), "bin", program)
+    if not private.exists():
+        pytest.skip("needs a private GStreamer")
+    own = Path(program).resolve()
+    own.symlink_to(shutil.which("true"))
+    env = {"PATH": f"{own.parent}:{os.environ['PATH']}"}
+
+    def found_by(script):
+        return Path(run(script, "bash", "-c", f"type -P {program}", env=env).stdout.strip())
+
+    assert found_by(WITH_PLUGIN) == own
+    assert found_by(ROOT / "tests/with-python").samefile(private)
+
+
 def test_an_environment_is_installed_once_and_again_after_a_failure():
     script = """
         source "$0"

@@ -141,6 +141,7 @@ def test_frames_are_turned_as_ffmpeg_turns_them(name, degrees, mirror):
         message = f"h264_metadata=display_orientation=insert:rotate={degrees}{flip}"
         ffmpeg.run(f"-i {source} -c copy -bsf:v h264_mp4toannexb,{message} {name}")
     else:
+        ffmpeg.need_option("-display_rotation")
         flip = f"-display_{mirror}" if mirror else ""
         ffmpeg.run(f"-display_rotation {degrees} {flip} -i {source} -c copy {name}")
     info = probe(name)

@@ -20,6 +20,17 @@ def _encoders():
     return shutil.which("ffmpeg") and _run(["-encoders"], b"").decode()
 
 
+@functools.cache
+def _help():
+    return shutil.which("ffmpeg") and _run(["-h", "full"], b"").decode()
+
+
+def need_option(name):
+    """For an option that a system's FFmpeg may be too old to have."""
+    if f"\n{name}" not in (_help() or ""):
+        pytest.skip(f"needs ffmpeg with {name}")
+
+
 def _run(words, given):
     command = ["ffmpeg", "-v", "error", "-y", *words]
     result = subprocess.run(command, input=given, capture_output=True, timeout=120)
