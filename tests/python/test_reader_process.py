@@ -25,6 +25,8 @@ needs_meson = pytest.mark.skipif(
     not (BUILD / "build.ninja").exists(), reason="needs a build folder that Meson made"
 )
 SILENT = "appsrc caps=video/x-raw,format=RGB,width=8,height=8"
+# Another thread takes it. To the main thread that is like one that comes just before a wait begins.
+SIGINT_THAT_WAKES_NOTHING = "threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()"
 PRELUDE = """
 import ctypes, gc, os, sys, threading, time
 import cudamotion
@@ -356,32 +358,81 @@ def test_exit_in_the_middle_of_an_epoch(h264_clip, backend):
     assert script(h264_clip, body) == "(1, 8, 3, 144, 192)"
 
 
+@pytest.mark.parametrize("moment", ["waiting", "handing-out"])
 @pytest.mark.parametrize("call", ["cudamotion.read_batch(sources, **options)", "list(loader)"])
-def test_ctrl_c_ends_a_batch_and_later_ones_work(h264_clip, backend, call):
+def test_ctrl_c_ends_a_batch_and_later_ones_work(h264_clip, backend, call, moment):
     body = f"""
-        import io, signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        armed, reads = [], []
+        import io, itertools, signal
+        from cudamotion._workers import Workers
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        heard, reads, tasks = threading.Event(), itertools.count(), itertools.count()
 
-        class Interrupting(io.BytesIO):
+        def interrupt(*_):
+            heard.set()
+            raise KeyboardInterrupt
+
+        class Held(io.BytesIO):
             def read(self, count):
                 if count and threading.current_thread() is not threading.main_thread():
-                    reads.append(count)
-                    if armed and armed.pop():
-                        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                    if next(reads) == 0 and "{moment}" == "waiting":
+                        {SIGINT_THAT_WAKES_NOTHING}
+                    if not heard.wait(20):
+                        print("unheard")
+                        heard.set()
                 return super().read(count)
 
-        sources = [Interrupting(open(clip, "rb").read())] * 200
+        def submit(workers, task, submit=Workers.submit):
+            submit(workers, task)
+            if next(tasks) == 195 and "{moment}" == "handing-out":
+                signal.raise_signal(signal.SIGINT)
+
+        signal.signal(signal.SIGINT, interrupt)
+        Workers.submit = submit
+        sources = [Held(open(clip, "rb").read())] * 200
         options = dict(num_frames=2, size=(8, 8), device="{backend}")
-        loader = cudamotion.ClipLoader(sources, batch_size=50, **options)
-        armed.append(True)
+        loader = cudamotion.ClipLoader(sources, batch_size=100, **options)
         try:
             {call}
         except KeyboardInterrupt:
             print("interrupted")
-        print(cudamotion.read_batch([clip], **options).indices, len(reads) < 200 * 24)
+        # To read a source whole takes over 30 calls.
+        print(cudamotion.read_batch([clip], **options).indices, next(reads) < 80 * 30)
     """
     assert script(h264_clip, body).splitlines() == ["interrupted", "((0, 39),) True"]
+
+
+def test_ctrl_c_that_wakes_nothing_still_ends_the_wait_for_a_sequence(clip):
+    body = f"""
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sequences = iter(VideoReader("{SILENT}", device="cpu"))
+        try:
+            {SIGINT_THAT_WAKES_NOTHING}
+            next(sequences)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert script(clip, body) == "interrupted"
+
+
+def test_ctrl_c_while_a_pass_starts_ends_its_thread(clip):
+    body = f"""
+        started = []
+
+        def start(thread, start=threading.Thread.start):
+            start(thread)
+            started.append(thread)
+            raise KeyboardInterrupt
+
+        reader = VideoReader("{SILENT}", device="cpu")
+        threading.Thread.start = start
+        try:
+            iter(reader)
+        except KeyboardInterrupt:
+            started[0].join(20)
+            print(started[0].is_alive())
+    """
+    assert script(clip, body) == "False"
 
 
 def test_other_threads_run_and_ctrl_c_works_while_it_waits(clip):

@@ -14,7 +14,7 @@ from ._looks import UNVARIED, Look, Looks, Picture, Unfit, Variation
 from ._native import core
 from ._options import CPU
 from ._video import Video
-from ._workers import cores, workers_on
+from ._workers import cores, get_interruptibly, workers_on
 
 # From this much work for one NVDEC engine, a video's groups of pictures go to several.
 _PARALLEL_SECONDS = 0.25
@@ -97,13 +97,17 @@ class Gathering:
         self._idle = threading.Condition(self._lock)
         self._done: SimpleQueue[None] = SimpleQueue()
         _native.keep_until_exit(self)
-        for part in parts:
-            self._workers.submit(partial(self._run, self._open, part))
+        try:
+            for part in parts:
+                self._workers.submit(partial(self._run, self._open, part))
+        except BaseException:
+            self.close()
+            raise
 
     def wait(self) -> bool:
         """Returns False if it has been closed. Only the caller's interrupt leaves work behind."""
         try:
-            self._done.get()
+            get_interruptibly(self._done)
         finally:
             was_closed = self._closed and not self._failure
             self.close()

@@ -13,6 +13,7 @@ from ._looks import Look, Looks, Picture, Unfit
 from ._native import core
 from ._sequence import Sequence
 from ._sources import Source
+from ._workers import get_interruptibly
 
 # Beside the consumer's sequence, one is ready and one is begun.
 _AHEAD = 2
@@ -91,9 +92,13 @@ class Pass:
         for _ in range(_AHEAD):
             reading.credits.put(True)
         self._thread = threading.Thread(target=reading.run, name="cudamotion", daemon=True)
-        self._thread.start()
         self._closed = False
-        _native.keep_until_exit(self)
+        try:
+            self._thread.start()
+            _native.keep_until_exit(self)
+        except BaseException:
+            self.close()
+            raise
 
     def __iter__(self) -> "Pass":
         return self
@@ -102,7 +107,7 @@ class Pass:
         if self._process != os.getpid():
             raise RuntimeError(_native.FORKED)
         results = self._reading.results
-        result = None if self._closed or self._ended else results.get()
+        result = None if self._closed or self._ended else get_interruptibly(results)
         if self._closed and not self._ended:
             results.put(None)  # for another thread that waits
             raise ValueError(f"The reader of {self._reading.source.name} is closed")
@@ -124,7 +129,7 @@ class Pass:
         reading = self._reading
         reading.credits.put(False)
         core.close(reading.cursor)
-        if threading.current_thread() is not self._thread:
+        if self._thread.is_alive() and threading.current_thread() is not self._thread:
             self._thread.join(_CLOSING_PATIENCE_SECONDS)
         while not reading.results.empty():
             reading.results.get_nowait()

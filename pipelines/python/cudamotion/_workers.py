@@ -3,17 +3,30 @@
 import os
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from ._native import core
 from ._options import CPU
 
 # An engine would idle while its one decoder changes clips.
 _SPARE_DECODERS = 3
+_SIGNAL_INTERVAL_SECONDS = 0.1
+
+_T = TypeVar("_T")
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def get_interruptibly(queue: SimpleQueue[_T]) -> _T:
+    """A plain get() sleeps through a signal that comes just before it, or to another thread."""
+    while True:
+        try:
+            return queue.get(timeout=_SIGNAL_INTERVAL_SECONDS)
+        except Empty:
+            continue
 
 
 class Workers:
