@@ -41,10 +41,8 @@ def gpu_with(tmp_path_factory):
 def test_cameras_beyond_the_limit_are_decoded_in_software(gpu_with, camera, options):
     address = camera().address
     with watching(*options, *[address] * 5, env=gpu_with(2 * 320 * 240)) as session:
-        while len(named(session.events, "motion-start")) < 3:
-            session.take()
-        while len(named(session.events, "camera-start")) < 5:
-            session.take()
+        session.until_event("motion-start", 3)
+        session.until_event("camera-start", 5)
         session.stop()
     starts = named(session.events, "camera-start")
     assert Counter((start["memory"], start["backend"]) for start in starts) == {

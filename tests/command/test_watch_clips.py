@@ -1,5 +1,6 @@
 """cudamotion watch: clips, snapshots, a lower rate, the time of capture, and overload."""
 
+import contextlib
 import functools
 import os
 import resource
@@ -33,11 +34,6 @@ def seconds(text):
 
 def tracks(path):
     return [stream["codec_name"] for stream in yard.probe(path, "stream=codec_name")["streams"]]
-
-
-def until_event(run, name, count=1):
-    while sum(event["event"] == name for event in run.events) < count:
-        run.take()
 
 
 @pytest.mark.parametrize("name", ["yard.mp4", "yard.ts"])
@@ -135,7 +131,7 @@ def test_a_camera_gives_a_clip_when_the_program_is_stopped(camera, path, expecte
     """The second offers sound, and refuses to send it."""
     address = camera().address.replace("live", path)
     with watching("--clips=out", "--snapshots=out", address, "name=door") as run:
-        until_event(run, "motion-start")
+        run.until_event("motion-start")
         run.stop()
     assert ("no sound" in run.messages) == (path == "live")
     assert "camera-lost" not in names(run.events, "door")
@@ -166,10 +162,10 @@ def test_a_bad_disk_costs_no_detection_and_recording_resumes(camera, trouble, wo
     Path(trouble).touch()
     options = ["--clips=slow", "--snapshots=slow", "--before=0", "--after=0", "--hold-time=0.3"]
     with watching(*options, camera().address, env=with_a_disk()) as run:
-        until_event(run, "motion-stop")
+        run.until_event("motion-stop")
         assert only(run.events, "motion-stop")["snapshot"] is None
         Path(trouble).unlink()
-        until_event(run, "motion-stop", 2)
+        run.until_event("motion-stop", 2)
         run.stop()
     assert words in run.messages
     stop = [event for event in run.events if event["event"] == "motion-stop"][1]
@@ -182,10 +178,27 @@ def test_a_bad_disk_costs_no_detection_and_recording_resumes(camera, trouble, wo
 def test_a_disk_that_hangs_does_not_hold_up_the_end(camera):
     Path("stall").touch()
     with watching("--clips=slow", camera().address, env=with_a_disk()) as run:
-        until_event(run, "motion-start")
+        run.until_event("motion-start")
         start = time.monotonic()
         run.stop()
     assert time.monotonic() - start < 3 and "too slow" in run.messages
+
+
+@contextlib.contextmanager
+def overloading(run, cameras):
+    """Confines it to one core, and shares that with busy loops for as long as it keeps up."""
+    core = {min(os.sched_getaffinity(0))}
+    for thread in Path(f"/proc/{run.process.pid}/task").iterdir():
+        os.sched_setaffinity(int(thread.name), core)
+    run.until_event("camera-start", cameras)
+    with contextlib.ExitStack() as rivals:
+        for _ in range(4):
+            if run.has_within(10, cameras, event="camera-overloaded"):
+                break
+            rival = rivals.enter_context(started("sh", "-c", "while :; do :; done"))
+            os.sched_setaffinity(rival.pid, core)
+        run.until_event("camera-overloaded", cameras)
+        yield
 
 
 @pytest.mark.alone
@@ -197,10 +210,7 @@ def test_overloaded_cameras_stay_on_time_and_record_all():
         port = int(server.stdout.readline())
         addresses = [f"rtsp://127.0.0.1:{port}/{number}" for number in range(4)]
         heavy = ["--backend=cpu", "--analysis-width=1280", "--model=mog2", "--frame-messages"]
-        with watching(QUIET, *heavy, "--clips=out", *addresses) as run:
-            for thread in Path(f"/proc/{run.process.pid}/task").iterdir():
-                os.sched_setaffinity(int(thread.name), {min(os.sched_getaffinity(0))})
-            until_event(run, "camera-overloaded", 4)
+        with watching(QUIET, *heavy, "--clips=out", *addresses) as run, overloading(run, 4):
             time.sleep(8)
             run.stop(signal.SIGINT)
     frames = [event for event in run.events if event["event"] == "motion-frame"]
@@ -229,7 +239,7 @@ def test_an_idle_camera_decodes_key_frames_and_its_clip_has_the_lead_in(backend)
             f"--backend={backend}",
         ]
         with watching(QUIET, *options, address, "idle=key-frames") as run:
-            until_event(run, "clip-saved")
+            run.until_event("clip-saved")
             run.stop()
     numbers = yard.numbers(only(run.events, "clip-saved")["clip"])
     assert numbers[0] == 150 and numbers == list(range(numbers[0], numbers[-1] + 1))

@@ -50,8 +50,7 @@ def test_a_reconnection_and_a_signal(camera):
         server.kill()
         server.wait()
         camera(server.port)
-        while names(session.events, server.address).count("motion-start") < 2:
-            session.take()
+        session.until_event("motion-start", 2, camera=server.address)
         session.stop(signal.SIGINT)
     assert len(frames_of("p.mp4")) > 50
 

@@ -65,13 +65,22 @@ class Watching:
         self.reader = threading.Thread(target=lambda: list(map(self.lines.put, process.stdout)))
         self.reader.start()
 
-    def take(self):
-        self.events.append(json.loads(self.lines.get(timeout=PATIENCE)))
+    def has_within(self, seconds, count, **fields):
+        """Takes events until so many have these fields. Other events do not prolong the wait."""
+        deadline = time.monotonic() + seconds
+        found = sum(fields.items() <= event.items() for event in self.events)
+        while found < count and (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(queue.Empty):
+                self.events.append(json.loads(self.lines.get(timeout=left)))
+                found += fields.items() <= self.events[-1].items()
+        return found >= count
+
+    def until_event(self, name, count=1, **fields):
+        assert self.has_within(PATIENCE, count, event=name, **fields), self.events[-20:]
 
     def until(self, camera, *expected):
         """Waits until the camera's events so far are these."""
-        while len(names(self.events, camera)) < len(expected):
-            self.take()
+        assert self.has_within(PATIENCE, len(expected), camera=str(camera)), self.events[-20:]
         assert names(self.events, camera)[: len(expected)] == list(expected), self.events
 
     def stop(self, number=signal.SIGTERM, status=0):
