@@ -78,6 +78,28 @@ def test_each_codec_is_read_and_scanned(encoding, backend):
     assert json.loads(lines[-1])["decoded"] == 60
 
 
+def test_reading_takes_no_references_from_none_true_or_false(clip, backend):
+    """Before Python 3.12 they have counts, and the interpreter aborts when one reaches 0."""
+    if python("import sys; print(sys.version_info >= (3, 12))") == "True":
+        pytest.skip("needs the wheel in Python 3.10 or 3.11")
+    losses = f"""
+        import gc, sys
+
+        def counts_after(rounds):
+            for _ in range(rounds):
+                assert read("clip.mp4", device="{backend}") == {NUMBERS}
+                list(cudamotion.VideoReader("clip.mp4", num_frames=2, device="{backend}"))
+                cudamotion.release_decoders()
+            gc.collect()
+            sys._clear_type_cache()  # its unused places hold None
+            return [sys.getrefcount(each) for each in (None, True, False)]
+
+        print(max(before - after for before, after in zip(counts_after(20), counts_after(100))))
+    """
+    # A fault costs at least one in each round.
+    assert int(python(READ, losses)) < 50
+
+
 def test_a_scan_gives_clips():
     Path("yard").mkdir()
     yard.make(f"{yard.X264} yard/a.mp4")

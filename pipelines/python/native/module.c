@@ -69,13 +69,13 @@ static PyObject *begin_work(PyObject *module, PyObject *unused)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *abandon(PyObject *module, PyObject *unused)
 {
     abandon_all();
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *has_element(PyObject *module, PyObject *arguments)
@@ -126,7 +126,7 @@ static PyObject *seconds_to_decode(PyObject *module, PyObject *arguments)
 static PyObject *release_decoders(PyObject *module, PyObject *unused)
 {
     WITHOUT_GIL(cursors_await_closed(), decoders_clear(), writers_clear());
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {

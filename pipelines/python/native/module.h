@@ -9,6 +9,13 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+/* In the headers of 3.12 these take no reference, even for the limited API. 3.10 and 3.11 then run
+ * out of references to the constant, and abort. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 #include "python/native/writer.h"
 #include "tensor/tensor.h"
 

@@ -161,7 +161,7 @@ static PyObject *close_cursor(PyObject *module, PyObject *arguments)
         return NULL;
     if (!is_abandoned())
         WITHOUT_GIL(cursor_close(cursor));
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 PyMethodDef cursor_functions[] = {

@@ -124,7 +124,7 @@ static PyObject *use_on_stream(PyObject *module, PyObject *arguments)
     CudaMotionTensor *lent = &tensor->memory->exported;
     if (!is_abandoned())
         lent->use_on_stream(lent, (void *)(uintptr_t)stream);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *export_tensor(PyObject *module, PyObject *arguments)
