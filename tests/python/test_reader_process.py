@@ -415,6 +415,30 @@ def test_ctrl_c_that_wakes_nothing_still_ends_the_wait_for_a_sequence(clip):
     assert script(clip, body) == "interrupted"
 
 
+def test_ctrl_c_while_an_epoch_is_left_leaves_no_lock_held(h264_clip):
+    body = """
+        import faulthandler
+        options = dict(num_frames=2, size=(8, 8), device="cpu")
+        batches = iter(cudamotion.ClipLoader([clip] * 300, batch_size=50, **options))
+        next(batches)
+
+        def interrupt(frame, event, function):
+            in_threading = frame.f_code.co_filename == threading.__file__
+            if event == "c_return" and in_threading and function.__name__ == "__enter__":
+                raise KeyboardInterrupt
+
+        sys.setprofile(interrupt)
+        try:
+            batches.close()
+        except KeyboardInterrupt:
+            pass
+        sys.setprofile(None)
+        faulthandler.dump_traceback_later(30, exit=True)
+        print(cudamotion.read_batch([clip], **options).indices)
+    """
+    assert script(h264_clip, body) == "((0, 39),)"
+
+
 def test_ctrl_c_while_a_pass_starts_ends_its_thread(clip):
     body = f"""
         started = []

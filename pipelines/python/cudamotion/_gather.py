@@ -122,7 +122,7 @@ class Gathering:
         if self._process != os.getpid():
             return
         self._stop()
-        with self._idle:
+        with self._lock:  # not the condition, whose __enter__ an interrupt can leave locked
             self._idle.wait_for(lambda: not self._running, _CLOSING_PATIENCE_SECONDS)
 
     def _stop(self, failure: BaseException | None = None) -> None:
