@@ -188,6 +188,7 @@ def test_a_disk_that_hangs_does_not_hold_up_the_end(camera):
 def overloading(run, cameras):
     """Confines it to one core, and shares that with busy loops for as long as it keeps up."""
     core = {min(os.sched_getaffinity(0))}
+    busy_loop = "while ((SECONDS < 300)); do :; done"
     for thread in Path(f"/proc/{run.process.pid}/task").iterdir():
         os.sched_setaffinity(int(thread.name), core)
     run.until_event("camera-start", cameras)
@@ -195,7 +196,7 @@ def overloading(run, cameras):
         for _ in range(4):
             if run.has_within(10, cameras, event="camera-overloaded"):
                 break
-            rival = rivals.enter_context(started("sh", "-c", "while :; do :; done"))
+            rival = rivals.enter_context(started("bash", "-c", busy_loop))
             os.sched_setaffinity(rival.pid, core)
         run.until_event("camera-overloaded", cameras)
         yield
