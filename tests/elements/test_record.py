@@ -48,8 +48,9 @@ def record(*arguments, warns=False, **options):
 
 def played(path, size=(192, 144)):
     """The numbers of the frames that GStreamer shows."""
+    # gst-launch-1.0 can miss the end if decodebin has two streams. parsebin keeps the sound out.
     launch(
-        f"filesrc location={path} ! decodebin force-sw-decoders=true ! videoconvert ! "
+        f"filesrc location={path} ! parsebin ! decodebin force-sw-decoders=true ! videoconvert ! "
         "video/x-raw,format=GRAY8 ! filesink location=shown",
         check=False,
     )
