@@ -15,6 +15,7 @@ from pathlib import Path
 
 import cameras
 import detector
+import installed
 import parallel
 import plots
 import reader
@@ -30,7 +31,7 @@ from workload import Size, Workload, label
 
 SECTIONS = ["cpu", "kernels", "streams", "depth", "ladder", "sizes", "startup", "stock", "latency"]
 SECTIONS += ["detector", "parallel", "scaler", "reader", "training", "watch", "idle"]
-SECTIONS += ["scan", "scan-cpu", "resize"]
+SECTIONS += ["scan", "scan-cpu", "resize", "wheel"]
 WITHOUT_GPU = {"cpu", "scan-cpu"}
 WITHOUT_DECODER = {*WITHOUT_GPU, "ladder", "scaler", "resize"}
 NAME_THE_GPU = """
@@ -120,6 +121,7 @@ def measure(arguments: argparse.Namespace, folder: Path) -> Results:
         "scan": partial(recordings.measure, work, results, arguments.repeats),
         "scan-cpu": partial(recordings.measure_on_the_cpu, work, results, arguments.repeats),
         "resize": partial(resizing.measure, results, arguments.repeats),
+        "wheel": partial(installed.measure, work, results, arguments.repeats),
         "scaler": partial(scaler.measure, results, arguments.repeats),
     }
     for name in dict.fromkeys(arguments.only):

@@ -8,6 +8,7 @@ import cv2
 import pytest
 
 import cameras
+import installed
 import main
 import plots
 import reader
@@ -183,6 +184,19 @@ def test_the_training_section_on_the_standin(clip, tmp_path, monkeypatch):
     assert results.failures == []
     on_gpu = [figure.column for figure in results.figures if "PyTorch" in figure.table]
     assert on_gpu == ["VideoReader", "read_batch"] * 2 + ["VideoReader"] * 2
+
+
+def test_the_wheel_section_on_the_standin(clip, tmp_path, monkeypatch):
+    if not support.WHEEL:
+        pytest.skip("needs the wheel, which `.ci/run wheel` installs")
+    for name, value in {**support.standin_env(), "XDG_CACHE_HOME": str(tmp_path)}.items():
+        monkeypatch.setenv(name, value)
+    results = Results()
+    installed.measure(Workload(clip, tmp_path, (96, 72), 12, "avdec_h264"), results, 2)
+    assert results.failures == []
+    assert [len(figure.samples) for figure in results.figures] == [2] * 8
+    # Only the wheel's processes keep a registry there.
+    assert list(tmp_path.glob("gst-cuda-motion/*.bin"))
 
 
 def test_the_resize_section_on_the_cpu(monkeypatch):
