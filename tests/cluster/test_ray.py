@@ -151,6 +151,16 @@ def test_clips_of_several_sizes_and_skipping(spread):
     assert_clips(clips.take_all(), videos(), num_frames=2)
 
 
+def test_as_many_actors_as_cpus_leave_room_for_a_later_step(spread):
+    """The frames are more than the nodes' stores hold, so the actors cannot finish first."""
+    clips = spread.read_clips(
+        ["videos/0.mp4"] * 400, num_frames=6, size=(320, 320), batch_size=8, concurrency=2
+    )
+    corners = clips.map_batches(lambda batch: {"corner": batch["frames"][:, 0, 0, 0, 0]})
+    threads = ThreadPoolExecutor()
+    assert len(threads.submit(corners.take_all).result(120)) == 400
+
+
 def test_a_bad_file_can_raise(spread):
     with pytest.raises(Exception, match=r"No such file.*missing\.mp4"):
         spread.read_clips("missing.mp4", on_error="raise", **CLIP).take_all()
@@ -171,6 +181,8 @@ def test_an_s3_prefix(spread, tmp_path):
         paths = ["s3://films/in/", "s3://films/gone.mp4"]
         rows = spread.read_clips(paths, filesystem=filesystem, **CLIP).take_all()
         by_address = spread.read_clips(f"s3://films/in/wide?{query}", **CLIP).take_all()
+        with pytest.raises(FileNotFoundError, match="films/typo"):
+            spread.read_clips("s3://films/typo/", filesystem=filesystem, **CLIP)
     assert_clips([row for row in rows if not row["error"]], videos(), **CLIP)
     errors = {row["path"]: row["error"] for row in rows if row["error"]}
     assert errors.keys() == {"films/gone.mp4", "films/in/empty.mp4"}
@@ -182,6 +194,7 @@ def test_an_s3_prefix(spread, tmp_path):
     ("paths", "options", "message"),
     [
         ([], {}, "is empty"),
+        (["videos", "vidoes"], {"on_error": "skip"}, "No such folder.*vidoes"),
         ("videos", {"file_extensions": ["avi"]}, "no videos"),
         (["videos", "s3://films/in"], {}, "one file system"),
         ("videos", {"labels": [1, 2]}, "2 items for 1"),
@@ -195,7 +208,7 @@ def test_an_s3_prefix(spread, tmp_path):
     ],
 )
 def test_mistakes_in_read_clips_raise_at_the_call(spread, paths, options, message):
-    with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
+    with pytest.raises((ValueError, TypeError, RuntimeError, FileNotFoundError), match=message):
         spread.read_clips(paths, **CLIP | options)
 
 

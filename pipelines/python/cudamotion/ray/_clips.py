@@ -126,7 +126,7 @@ def read_clips(
         labels: One for each of `paths`. A folder's is that of all its videos.
         on_error: With "keep", a bad video has a row with its `error`, and blank frames.
         batch_size: Videos in a task.
-        concurrency: The number of actors. By default Ray adds them while it has room.
+        concurrency: The most actors. Ray adds them while it has room.
         num_gpus: An actor's share of a GPU. By default it follows from the GPU's decoding engines.
         worker_options: Further arguments of map_batches(), such as `resources`.
         options: Those of read_batch(). `num_frames` is needed.
@@ -166,6 +166,7 @@ def read_clips(
         batch_size=1,
         batch_format="pyarrow",
         udf_modifying_row_count=True,
-        compute=ActorPoolStrategy(min_size=most if concurrency else 1, max_size=most),
+        # A pool of a fixed size could hold every CPU, and a later step would wait for ever.
+        compute=ActorPoolStrategy(min_size=1, max_size=most),
         **placement.remote_args,
     )

@@ -1,5 +1,6 @@
 """Lists and opens videos, on a disk or on any file system that Ray Data can read."""
 
+import errno
 import io
 import logging
 import os
@@ -60,13 +61,21 @@ def _files_in(path: str, filesystem: Any, endings: tuple[str, ...]) -> list[str]
     return [entry.path for entry in entries if entry.is_file]
 
 
+def _exists(path: str, filesystem: Any) -> bool:
+    if filesystem is None:
+        return os.path.exists(path)
+    return bool(filesystem.get_file_info(path).type != fs.FileType.NotFound)
+
+
 def videos_at(path: str, filesystem: Any, extensions: Iterable[str] | None) -> list[str]:
-    """What is not a folder counts as a video, even if it is missing."""
+    """A file counts as a video. So does a missing path, if it is named like one."""
     given = [extensions] if isinstance(extensions, str) else extensions or ENDINGS
     endings = tuple(f".{ending.lower().lstrip('.')}" for ending in given)
     files = _files_in(path, filesystem, endings)
     if files is None:
-        return [path]
+        if extensions is None or path.lower().endswith(endings) or _exists(path, filesystem):
+            return [path]
+        raise FileNotFoundError(errno.ENOENT, "No such folder or file", without_secrets(path))
     shown = [file for file in files if "/." not in "/" + file.removeprefix(path)]
     videos = [file for file in shown if extensions is None or file.lower().endswith(endings)]
     if len(videos) < len(shown) or not videos:
