@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,14 +26,16 @@ pipelines/wheel/libav.sh builds.
 
 This software is based in part on the work of the Independent JPEG Group.
 
-libpsl holds the Public Suffix List, which is under MPL-2.0 (https://mozilla.org/MPL/2.0/). The
-list is in libpsl's sources. cudamotion's own files hold code from the headers of NVTX, which are
-copyright NVIDIA Corporation and under Apache-2.0 WITH LLVM-exception.
+libpsl holds the Public Suffix List, which is in its sources. cudamotion's own files hold code from
+the headers of NVTX, which are copyright NVIDIA Corporation.
 
 | part | version | licence | sources |
 | --- | --- | --- | --- |
 """
 LICENCE_FILE = re.compile(r"/share/(licenses/|doc/.*/(LICEN[CS]E|README\.ijg))")
+
+# conda-forge still names the licence that ICU had up to version 57.
+CORRECTED = {"icu": "Unicode-3.0"}
 
 
 class Part(NamedTuple):
@@ -73,8 +75,19 @@ def _texts_of(package: dict[str, Any]) -> list[Path]:
     return list(Path(package["extracted_package_dir"]).glob("info/licenses/**/*"))
 
 
+def _embedded_parts(packages: dict[str, dict[str, Any]]) -> Iterator[Part]:
+    """Their packages lack their licences' texts, so others with the same licences lend them."""
+    for name, holder, lender in [
+        ("nvtx", "cuda-nvtx-dev", "llvm-openmp"),
+        ("public-suffix-list", "libpsl", "pathspec"),
+    ]:
+        version = f"{packages[holder]['version']} of {holder}"
+        sources, texts = _sources_of(packages[holder]), _texts_of(packages[lender])
+        yield Part(name, version, packages[lender]["license"], sources, texts)
+
+
 def conda_parts(prefix: Path, files: Iterable[Path]) -> list[Part]:
-    """The packages that have one of `files`."""
+    """The packages that have one of `files`, and the works that are compiled into those."""
     taken = {file.resolve() for file in files}
     parts = []
     records = (json.loads(file.read_text()) for file in prefix.glob("conda-meta/*.json"))
@@ -95,8 +108,9 @@ def conda_parts(prefix: Path, files: Iterable[Path]) -> list[Part]:
             texts += _texts_of(packages["make"])
         version = f"{package['version']}, conda-forge's build {package['build']}"
         sources = _sources_of(package)
-        parts.append(Part(package["name"], version, package["license"], sources, texts))
-    return parts
+        licence = CORRECTED.get(package["name"], package["license"])
+        parts.append(Part(package["name"], version, licence, sources, texts))
+    return [*parts, *_embedded_parts(packages)]
 
 
 def write_notices(folder: Path, parts: Iterable[Part], replaced: Iterable[Path]) -> None:

@@ -304,7 +304,13 @@ def test_each_part_has_its_licence_and_none_is_gpl():
         assert re.search("://|source package", sources), name
         assert not sources.endswith(".conda"), name
     assert (folder / "libjpeg-turbo/README.ijg").exists()
-    assert all(word in (folder / "PARTS.md").read_text() for word in ("MPL-2.0", "NVTX"))
+    for name, licence, title in [
+        ("public-suffix-list", "MPL-2.0", "Mozilla Public License Version 2.0"),
+        ("nvtx", "Apache-2.0 WITH LLVM-exception", "LLVM Exceptions to the Apache 2.0 License"),
+        ("icu", "Unicode-3.0", "UNICODE LICENSE V3"),
+    ]:
+        assert licences[name] == licence
+        assert any(title in file.read_text() for file in (folder / name).iterdir())
     libav = (PACKAGE / "bundle/plugins/libgstlibav.so").read_bytes()
     assert b"--disable-everything" in libav
     assert b"--enable-gpl" not in libav
