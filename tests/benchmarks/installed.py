@@ -23,6 +23,13 @@ start = time.perf_counter()
 from cudamotion import VideoReader
 print(1e3 * (time.perf_counter() - start))
 """
+FROM_NOTHING = """
+import sys, time
+start = time.perf_counter()
+import cudamotion
+cudamotion.VideoReader(sys.argv[1], device="cuda").frames_at([0])
+print(1e3 * (time.perf_counter() - start))
+"""
 READ_BATCH = """
 import sys, time
 import cudamotion
@@ -78,5 +85,6 @@ def measure(work: Workload, results: Results, repeats: int) -> None:
 
     add("importing VideoReader, ms", lambda it: it.python(IMPORT), 50)
     add("the first frame, in a CUDA context, ms", lambda it: it.python(FIRST_FRAME, work.clip), 300)
+    add("the same with importing and the context", lambda it: it.python(FROM_NOTHING, work.clip))
     add("read_batch, clips a second", lambda it: it.python(READ_BATCH, work.clip, CLIPS))
     add(f"scanning {COPIES} copies of the clip, s", lambda it: it.scan_seconds(film))

@@ -194,7 +194,7 @@ def test_the_wheel_section_on_the_standin(clip, tmp_path, monkeypatch):
     results = Results()
     installed.measure(Workload(clip, tmp_path, (96, 72), 12, "avdec_h264"), results, 2)
     assert results.failures == []
-    assert [len(figure.samples) for figure in results.figures] == [2] * 8
+    assert [len(figure.samples) for figure in results.figures] == [2] * 10
     # Only the wheel's processes keep a registry there.
     assert list(tmp_path.glob("gst-cuda-motion/*.bin"))
 
