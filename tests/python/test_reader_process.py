@@ -16,7 +16,7 @@ import pytest
 
 import support
 from cudamotion import VideoReader, read_batch
-from support import BUILD, NO_GPU, READER_LIBRARY, ROOT, clips
+from support import BUILD, NO_GPU, READER_LIBRARY, ROOT, clips, ffmpeg
 from support.clips import numbers
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -399,6 +399,43 @@ def test_ctrl_c_ends_a_batch_and_later_ones_work(h264_clip, backend, call, momen
         print(cudamotion.read_batch([clip], **options).indices, next(reads) < 80 * 30)
     """
     assert script(h264_clip, body).splitlines() == ["interrupted", "((0, 39),) True"]
+
+
+@pytest.mark.parametrize("call", ["cudamotion.read_batch(sources, **options)", "list(loader)"])
+def test_ctrl_c_ends_the_opening_of_a_file_without_an_index(call):
+    path = ffmpeg.make(f"{ffmpeg.X264} clip.ts", count=250)
+    body = f"""
+        import io, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        reads = []
+
+        class Slow(io.BytesIO):
+            def read(self, count):
+                if count and threading.current_thread() is not threading.main_thread():
+                    reads.append(count)
+                    if len(reads) == 1:
+                        signal.raise_signal(signal.SIGINT)
+                    time.sleep(0.1)
+                return super().read(count)
+
+        sources = [Slow(open(clip, "rb").read() + PADDING)]
+        options = dict(num_frames=2, size=(8, 8), device="cpu")
+        loader = cudamotion.ClipLoader(sources, batch_size=1, **options)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            count = len(reads)
+            time.sleep(0.5)
+            print(count < 30, len(reads) == count)
+    """
+    # Empty packets of a transport stream, 19 MB of them.
+    padding = '(b"\\x47\\x1f\\xff\\x10" + bytes(184)) * 100_000'
+    assert script(path, body.replace("PADDING", padding)) == "True True"
+
+
+def test_the_version_is_that_of_the_command(clip):
+    expected = support.run(support.COMMAND, "--version").stdout.split()[1]
+    assert script(clip, "print(cudamotion.__version__)") == expected
 
 
 def test_ctrl_c_that_wakes_nothing_still_ends_the_wait_for_a_sequence(clip):

@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from ._scan import scan
     from ._sequence import Sequence
     from ._video import VideoInfo, probe
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
         """Each part is imported at its first use."""
+        if name == "__version__":
+            return _import_module("._native", __name__).extension().version
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(_import_module(_HOMES[name], __name__), name)

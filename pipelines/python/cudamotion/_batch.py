@@ -11,7 +11,7 @@ from ._looks import Box, LookOptions, Looks
 from ._native import core
 from ._sampling import Sampling, SamplingOptions
 from ._sequence import Frames, new_tensor
-from ._sources import Source, SourceLike
+from ._sources import IsWanted, Source, SourceLike
 from ._video import Video
 
 if TYPE_CHECKING:
@@ -144,8 +144,8 @@ def read_batch(
     clips = Clips(sources, labels, on_error, options)
     device = _options.device_number(clips.device)
 
-    def open_video(source: Source, row: Row) -> Video:
-        video = Video(source, clips.stream)
+    def open_video(source: Source, row: Row, is_wanted: IsWanted) -> Video:
+        video = Video(source, clips.stream, is_wanted)
         row.frames = clips.sampling.frames_of(video)
         return video
 

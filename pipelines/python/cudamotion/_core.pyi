@@ -13,6 +13,8 @@ Job = NewType("Job", object)
 Form = tuple[tuple[int, int, int], tuple[int, ...], tuple[int, ...]]
 _Look = tuple[object, ...]  # _looks.Look.native
 
+version: str
+
 class Error(Exception):
     """Its arguments are the cause, and whether that lies with the machine and not the video."""
 
@@ -31,9 +33,16 @@ def count_engines(device: int, /) -> int: ...
 def seconds_to_decode(frames: int, pixels: int, /) -> float: ...
 def release_decoders() -> None: ...
 def open_video(
-    source: int | bytes | Callable[[int, int], bytes | str], size: int, stream: int, /
+    source: int | bytes | Callable[[int, int], bytes | str],
+    size: int,
+    stream: int,
+    is_wanted: Callable[[], bool],
+    /,
 ) -> Video:
-    """Takes a file descriptor. A function gets a place and a count, and fails with a text."""
+    """Takes a file descriptor. A function gets a place and a count, and fails with a text.
+
+    It asks `is_wanted` now and then, and fails if that says no.
+    """
 
 def describe_video(
     video: Video, /

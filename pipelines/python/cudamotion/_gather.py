@@ -13,6 +13,7 @@ from . import _native
 from ._looks import UNVARIED, Look, Looks, Picture, Unfit, Variation
 from ._native import core
 from ._options import CPU
+from ._sources import IsWanted
 from ._video import Video
 from ._workers import cores, get_interruptibly, workers_on
 
@@ -38,7 +39,7 @@ class Row:
 class Part:
     """The rows that come from one video. `open` fills in their frames."""
 
-    open: Callable[[], Video]
+    open: Callable[[IsWanted], Video]
     rows: dict[int, Row] = field(default_factory=dict)
 
 
@@ -156,7 +157,7 @@ class Gathering:
                 self._done.put(None)
 
     def _open(self, part: Part) -> None:
-        video = part.open()
+        video = part.open(lambda: not self._closed)
         items = []
         for number, row in part.rows.items():
             row.times = [video.times[frame] for frame in row.frames]

@@ -15,7 +15,7 @@ from ._batch import Batch, ClipOptions, Clips, Skipped
 from ._gather import Gathering, Part, Pools, Row
 from ._looks import Variation
 from ._options import whole
-from ._sources import SourceLike
+from ._sources import IsWanted, SourceLike
 from ._video import Video
 from ._workers import workers_on
 
@@ -33,8 +33,9 @@ class _OpenVideos:
         self._clips, self._lock = clips, threading.Lock()
         self._videos: OrderedDict[int, Video] = OrderedDict()
 
-    def get(self, index: int) -> Video:
-        video = self._videos.get(index) or Video(self._clips.sources[index], self._clips.stream)
+    def get(self, index: int, is_wanted: IsWanted) -> Video:
+        source, stream = self._clips.sources[index], self._clips.stream
+        video = self._videos.get(index) or Video(source, stream, is_wanted)
         with self._lock:
             self._videos[index] = video
             self._videos.move_to_end(index)
@@ -161,8 +162,10 @@ class ClipLoader:
         place, flip = (dice.random(), dice.random()), dice.random() < 0.5
         return Variation(place if self._random_crop else None, flip and self._random_flip)
 
-    def _open(self, videos: _OpenVideos, index: int, rows: list[tuple[Row, int]]) -> Video:
-        video = videos.get(index)
+    def _open(
+        self, videos: _OpenVideos, index: int, rows: list[tuple[Row, int]], is_wanted: IsWanted
+    ) -> Video:
+        video = videos.get(index, is_wanted)
         for row, first in rows:
             if first >= len(video.times):
                 raise video.source.error("It has changed since the loader was made.")

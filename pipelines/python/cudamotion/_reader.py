@@ -197,7 +197,7 @@ class VideoReader:
     def _gather(self, video: Video, frames: abc.Sequence[int], parallel: bool | None) -> Sequence:
         row = Row(frames=frames)
         gathering = Gathering(
-            [Part(lambda: video, {0: row})],
+            [Part(lambda _: video, {0: row})],
             len(frames),
             self._looks,
             self._device,

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import threading
+from collections.abc import Callable
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
@@ -12,6 +13,8 @@ from . import _native
 from ._native import VideoError, core
 
 SourceLike = str | bytes | bytearray | memoryview | os.PathLike[str] | os.PathLike[bytes] | BinaryIO
+# Is asked now and then while a video is opened, which can mean reading all of it.
+IsWanted = Callable[[], bool]
 
 _LONGEST_PATH = 4096
 _CHUNK_BYTES = 1 << 20
@@ -105,14 +108,14 @@ class Source:
             cause.args = (text, *cause.args[1:])  # it stays the new error's __context__
         return error
 
-    def open(self, stream: int) -> "core.Video":
+    def open(self, stream: int, is_wanted: IsWanted) -> "core.Video":
         _native.start()
         try:
             if self._path is not None:
-                return core.open_video(*self._open_path(self._path), stream)
+                return core.open_video(*self._open_path(self._path), stream, is_wanted)
             if isinstance(self._contents, bytes):
-                return core.open_video(self._contents, 0, stream)
-            return core.open_video(self._read, self._measure(), stream)
+                return core.open_video(self._contents, 0, stream, is_wanted)
+            return core.open_video(self._read, self._measure(), stream, is_wanted)
         except core.Error as error:
             raise self.error(error) from None
 

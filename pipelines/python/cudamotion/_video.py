@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from . import _looks, _options
 from ._native import core
-from ._sources import Source, SourceLike
+from ._sources import IsWanted, Source, SourceLike
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class VideoInfo:
 class Video:
     """Times are in nanoseconds."""
 
-    def __init__(self, source: Source, stream: int) -> None:
+    def __init__(self, source: Source, stream: int, is_wanted: IsWanted = lambda: True) -> None:
         self.source = source
-        self.handle = source.open(stream)
+        self.handle = source.open(stream, is_wanted)
         times, keys, self.duration, rate, size, codec, depth, orientation, streams = (
             core.describe_video(self.handle)
         )

@@ -3,6 +3,7 @@
 #include "python/native/module.h"
 
 #include "codec/decoders.h"
+#include "config.h"
 #include "python/native/decoder.h"
 #include "python/native/gpu.h"
 #include "python/native/start.h"
@@ -150,6 +151,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     error_type = module ? PyErr_NewException("cudamotion._core.Error", NULL, NULL) : NULL;
     if (error_type && PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
+        PyModule_AddStringConstant(module, "version", VERSION) == 0 &&
         PyModule_AddFunctions(module, video_functions) == 0 &&
         PyModule_AddFunctions(module, cursor_functions) == 0 &&
         PyModule_AddFunctions(module, tensor_functions) == 0 &&

@@ -53,7 +53,21 @@ static void free_held(GstCmSource *source)
     g_free(source);
 }
 
-static bool see_to_signals(GstCmSource *source, CmError *error)
+/* Says whether the video that this thread is opening is still wanted. Signals cannot tell a worker,
+ * as they reach only the main thread. */
+static _Thread_local PyObject *is_wanted;
+
+static bool still_wanted(void)
+{
+    if (!is_wanted)
+        return true;
+    PyObject *answer = PyObject_CallNoArgs(is_wanted);
+    const bool yes = answer == Py_True;
+    Py_XDECREF(answer);
+    return yes;
+}
+
+static bool see_to_interrupts(GstCmSource *source, CmError *error)
 {
     static _Thread_local gint64 latest;
     const gint64 now = g_get_monotonic_time();
@@ -61,7 +75,7 @@ static bool see_to_signals(GstCmSource *source, CmError *error)
         return true;
     latest = now;
     const PyGILState_STATE gil = PyGILState_Ensure();
-    const bool ok = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
+    const bool ok = !PyErr_Occurred() && PyErr_CheckSignals() == 0 && still_wanted();
     PyGILState_Release(gil);
     return ok || cm_fail(error, CM_ERROR_READ, "It was interrupted.");
 }
@@ -90,16 +104,20 @@ int to_video(PyObject *capsule, void *video)
 
 static PyObject *open_video(PyObject *module, PyObject *arguments)
 {
-    PyObject *object = NULL;
+    PyObject *object = NULL, *question = NULL;
     unsigned long long size = 0;
     int stream = 0;
-    if (!PyArg_ParseTuple(arguments, "OKi", &object, &size, &stream))
+    if (!PyArg_ParseTuple(arguments, "OKiO", &object, &size, &stream, &question))
         return NULL;
     GstCmSource *source = source_of(object, size);
-    source->go_on = see_to_signals;
+    source->go_on = see_to_interrupts;
     CmError error;
     GstCmVideo *video = NULL;
+    /* A file object or a signal's handler may open a video too. */
+    PyObject *outer = is_wanted;
+    is_wanted = question;
     WITHOUT_GIL(video = gst_cm_video_open(source, stream, &error));
+    is_wanted = outer;
     if (!video)
         return raise_error(&error);
     PyObject *capsule = PyErr_Occurred() ? NULL : PyCapsule_New(video, CAPSULE, destroy_video);
