@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--video", type=Path, help="read for each clip (4 s of synthetic 720p)")
     parser.add_argument("--clips", type=int, default=512, help="in the long run (512)")
     parser.add_argument("--repeats", type=int, default=3, help="of each run, for the median (3)")
-    parser.add_argument("--concurrency", type=int, help="the number of actors (Ray's choice)")
+    parser.add_argument("--concurrency", type=int, help="the most actors (Ray's choice)")
     given = parser.parse_args()
     if given.clips < SHORT_PART or given.repeats < 1:
         parser.error(f"--clips has to be at least {SHORT_PART}, and --repeats at least 1")

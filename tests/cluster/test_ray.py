@@ -146,7 +146,7 @@ def test_clips_are_those_of_read_batch_and_bad_files_are_rows(spread, tmp_path, 
 
 
 def test_clips_of_several_sizes_and_skipping(spread):
-    paths = ["missing.mp4"] * 4 + ["videos"]
+    paths = ["missing.mp4", "missing"] * 2 + ["videos/"]
     clips = spread.read_clips(paths, num_frames=2, on_error="skip", batch_size=3, concurrency=1)
     assert_clips(clips.take_all(), videos(), num_frames=2)
 
@@ -157,8 +157,7 @@ def test_as_many_actors_as_cpus_leave_room_for_a_later_step(spread):
         ["videos/0.mp4"] * 400, num_frames=6, size=(320, 320), batch_size=8, concurrency=2
     )
     corners = clips.map_batches(lambda batch: {"corner": batch["frames"][:, 0, 0, 0, 0]})
-    threads = ThreadPoolExecutor()
-    assert len(threads.submit(corners.take_all).result(120)) == 400
+    assert len(ThreadPoolExecutor().submit(corners.take_all).result(120)) == 400
 
 
 def test_a_bad_file_can_raise(spread):
@@ -194,7 +193,7 @@ def test_an_s3_prefix(spread, tmp_path):
     ("paths", "options", "message"),
     [
         ([], {}, "is empty"),
-        (["videos", "vidoes"], {"on_error": "skip"}, "No such folder.*vidoes"),
+        (["videos", "vidoes/"], {"on_error": "skip"}, "No such folder.*vidoes"),
         ("videos", {"file_extensions": ["avi"]}, "no videos"),
         (["videos", "s3://films/in"], {}, "one file system"),
         ("videos", {"labels": [1, 2]}, "2 items for 1"),

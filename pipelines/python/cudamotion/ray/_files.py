@@ -30,7 +30,7 @@ def resolve(names: list[str], filesystem: Any) -> tuple[list[str], Any]:
         if len(kinds) > 1:
             raise ValueError("The paths have to be on one file system. Join Datasets with union().")
         if kinds == {""}:
-            return [os.path.abspath(name) for name in names], None
+            return [os.path.abspath(name) + "/" * name.endswith("/") for name in names], None
     paths, filesystem = _resolve_paths_and_filesystem(names, filesystem)
     if len(paths) != len(names):
         raise ValueError(f"Ray Data cannot read {len(names) - len(paths)} of the paths, as it logs")
@@ -61,21 +61,15 @@ def _files_in(path: str, filesystem: Any, endings: tuple[str, ...]) -> list[str]
     return [entry.path for entry in entries if entry.is_file]
 
 
-def _exists(path: str, filesystem: Any) -> bool:
-    if filesystem is None:
-        return os.path.exists(path)
-    return bool(filesystem.get_file_info(path).type != fs.FileType.NotFound)
-
-
 def videos_at(path: str, filesystem: Any, extensions: Iterable[str] | None) -> list[str]:
-    """A file counts as a video. So does a missing path, if it is named like one."""
+    """What is not a folder counts as a video, even if it is missing, unless it ends in a slash."""
     given = [extensions] if isinstance(extensions, str) else extensions or ENDINGS
     endings = tuple(f".{ending.lower().lstrip('.')}" for ending in given)
     files = _files_in(path, filesystem, endings)
     if files is None:
-        if extensions is None or path.lower().endswith(endings) or _exists(path, filesystem):
-            return [path]
-        raise FileNotFoundError(errno.ENOENT, "No such folder or file", without_secrets(path))
+        if path.endswith("/"):
+            raise FileNotFoundError(errno.ENOENT, "No such folder", without_secrets(path))
+        return [path]
     shown = [file for file in files if "/." not in "/" + file.removeprefix(path)]
     videos = [file for file in shown if extensions is None or file.lower().endswith(endings)]
     if len(videos) < len(shown) or not videos:
