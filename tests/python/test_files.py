@@ -152,9 +152,11 @@ def test_frames_are_turned_as_ffmpeg_turns_them(name, degrees, mirror):
 
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_a_crop_at_the_left_and_the_top(codec, backend):
-    source = ffmpeg.make(f"{X264 if codec == 'h264' else X265} a.mp4", 3, (320, 240))
+    """libav takes its first frames' buffers from another pool than those of later ones."""
+    source = ffmpeg.make(f"{X264 if codec == 'h264' else X265} a.mp4", 40, (320, 240))
     ffmpeg.run(f"-i {source} -c copy -bsf:v {codec}_metadata=crop_left=6:crop_top=10 cropped.mp4")
     cropped = read("cropped.mp4", backend)
+    assert np.array_equal(read("cropped.mp4", backend), cropped)  # with the kept decoder
     assert probe("cropped.mp4").size == (314, 230)
     # At the new edges, chroma has other neighbours.
     assert np.array_equal(cropped[:, :, 2:, 2:], read(source, backend)[:, :, 12:, 8:])

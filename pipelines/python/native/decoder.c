@@ -55,8 +55,9 @@ static void set_if_present(GstElement *element, const char *name, int value)
         g_object_set(element, name, value, NULL);
 }
 
-static bool build(Decoder *self, GstCmCodec codec, Decoding decoding, CmError *error)
+static bool build(Decoder *self, const GstCmCoding *coding, Decoding decoding, CmError *error)
 {
+    const GstCmCodec codec = coding->codec;
     GstCmPipe *pipe = self->pipe;
     const bool on_gpu = self->device != CPU_DEVICE;
     pipe->takes = on_gpu ? gst_caps_from_string("video/x-raw(" GST_CM_CUDA_FEATURE ")")
@@ -81,6 +82,8 @@ static bool build(Decoder *self, GstCmCodec codec, Decoding decoding, CmError *e
         gst_cm_libav_go_stepwise(element);
     /* libav cannot know that an open group's first frames are exact. */
     set_if_present(element, "output-corrupt", TRUE);
+    /* A buffer that libav decodes straight into starts at the uncropped corner. */
+    set_if_present(element, "direct-rendering", !coding->crops_corner);
     return gst_cm_pipe_start(pipe, error);
 }
 
@@ -90,7 +93,7 @@ Decoder *decoder_new(const char *name, const GstCmFormat *format, int device, De
     Decoder *self = g_new(Decoder, 1);
     *self =
         (Decoder){gst_cm_pipe_new(), .name = name, .device = device, .parallel = decoding.parallel};
-    if (build(self, format->coding.codec, decoding, error))
+    if (build(self, &format->coding, decoding, error))
         return self;
     decoder_free(self);
     return NULL;
