@@ -2,13 +2,13 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 from programs import BUILD, output_of
+from recordings import timed
 from results import Results
 from sections import FIRST_FRAME
 from workload import Workload
@@ -51,10 +51,7 @@ class Installation:
         return float(output_of("env", f"PYTHONPATH={self.packages}", *words))
 
     def scan_seconds(self, film: Path) -> float:
-        started = time.monotonic()
-        state = f"XDG_STATE_HOME={film.parent}"
-        output_of("env", state, str(self.command), "scan", "--backend=cuda", str(film))
-        return time.monotonic() - started
+        return timed(self.command, "scan", "--backend=cuda", film, folder=film.parent).seconds
 
 
 def measure(work: Workload, results: Results, repeats: int) -> None:

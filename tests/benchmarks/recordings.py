@@ -36,7 +36,7 @@ class Run:
         ]
 
 
-def _run(*command: str | Path, folder: Path) -> Run:
+def timed(*command: str | Path, folder: Path) -> Run:
     def cpu_seconds() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
@@ -49,7 +49,7 @@ def _run(*command: str | Path, folder: Path) -> Run:
 
 
 def _scan(work: Workload, *arguments: str | Path) -> Run:
-    return _run(BUILD / "pipelines/command/cudamotion", "scan", *arguments, folder=work.folder)
+    return timed(BUILD / "pipelines/command/cudamotion", "scan", *arguments, folder=work.folder)
 
 
 def _missed(run: Run, starts: list[int]) -> int:
@@ -119,7 +119,7 @@ def measure_on_the_cpu(
         results.left_out.append("scan-cpu: the comparison needs dvr-scan on PATH")
     for row, options in (("DVR-Scan", []), ("DVR-Scan, a zone", ["-a", *corners])):
         if peer:
-            run = _run(peer, "-q", "-so", "-i", recording, *options, folder=work.folder)
+            run = timed(peer, "-q", "-so", "-i", recording, *options, folder=work.folder)
             peer_seconds[row] = run.cpu_seconds
             results.add(table, row, "CPU s", [run.cpu_seconds].copy)
     for row, options, against, target in (
