@@ -193,7 +193,6 @@ def test_an_s3_prefix(spread, tmp_path):
     ("paths", "options", "message"),
     [
         ([], {}, "is empty"),
-        (["videos", "vidoes/"], {"on_error": "skip"}, "No such folder.*vidoes"),
         ("videos", {"file_extensions": ["avi"]}, "no videos"),
         (["videos", "s3://films/in"], {}, "one file system"),
         ("videos", {"labels": [1, 2]}, "2 items for 1"),
@@ -207,8 +206,13 @@ def test_an_s3_prefix(spread, tmp_path):
     ],
 )
 def test_mistakes_in_read_clips_raise_at_the_call(spread, paths, options, message):
-    with pytest.raises((ValueError, TypeError, RuntimeError, FileNotFoundError), match=message):
+    with pytest.raises((ValueError, TypeError, RuntimeError), match=message):
         spread.read_clips(paths, **CLIP | options)
+
+
+def test_a_missing_folder_raises_at_the_call(spread):
+    with pytest.raises(FileNotFoundError, match=r"No such folder.*vidoes"):
+        spread.read_clips(["videos", "vidoes/"], on_error="skip", **CLIP)
 
 
 def test_a_folders_videos_have_the_endings_of_scan(spread):
